@@ -1,0 +1,67 @@
+// Package lru is a least-recently-used cache bounded in bytes.
+package lru
+
+import (
+	"math"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// overhead is about what the list node and map slot of an entry with a 32-byte key cost.
+// Charging it keeps a flood of tiny entries within the bound.
+const overhead = 192
+
+// A Cache drops its least recently used entries to stay within a size. It is safe for concurrent use.
+type Cache[K comparable, V any] struct {
+	maxBytes int
+
+	mu      sync.Mutex
+	entries *simplelru.LRU[K, entry[V]]
+	bytes   int
+}
+
+type entry[V any] struct {
+	value V
+	bytes int
+}
+
+// New returns an empty cache that holds at most maxBytes.
+func New[K comparable, V any](maxBytes int) *Cache[K, V] {
+	c := &Cache[K, V]{maxBytes: maxBytes}
+	// NewLRU fails only for a count that is not positive.
+	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ K, e entry[V]) { c.bytes -= e.bytes })
+	return c
+}
+
+// Get returns the value under k and marks it as used.
+func (c *Cache[K, V]) Get(k K) (V, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, ok := c.entries.Get(k)
+	return e.value, ok
+}
+
+// Add puts v under k, in place of any earlier value. Size is the number of bytes that k and v refer to;
+// the cache adds its own cost for an entry. An entry larger than the whole cache is not kept.
+func (c *Cache[K, V]) Add(k K, v V, size int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Remove(k)
+	if size > c.maxBytes-overhead {
+		return
+	}
+	e := entry[V]{value: v, bytes: size + overhead}
+	for c.bytes > c.maxBytes-e.bytes {
+		c.entries.RemoveOldest()
+	}
+	c.entries.Add(k, e)
+	c.bytes += e.bytes
+}
+
+// Remove drops the value under k, if there is one.
+func (c *Cache[K, V]) Remove(k K) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Remove(k)
+}
