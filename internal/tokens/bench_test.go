@@ -65,15 +65,16 @@ func appendStrings(texts []string, value any) []string {
 	return texts
 }
 
-// benchmarkCount starts each pass with an empty cache, so that it gains nothing
-// from the pass before.
-func benchmarkCount(b *testing.B, e *Encoding, texts ...string) {
+// benchmarkCount counts texts. If cold, each pass starts with an empty cache.
+func benchmarkCount(b *testing.B, e *Encoding, cold bool, texts ...string) {
 	b.Helper()
 	e.Load()
 	b.SetBytes(int64(len(strings.Join(texts, ""))))
 	b.ReportAllocs()
 	for b.Loop() {
-		clear(e.cache.slots[:])
+		if cold {
+			clear(e.cache.sets[:])
+		}
 		for _, text := range texts {
 			e.Count(text)
 		}
@@ -84,22 +85,24 @@ func benchmarkCount(b *testing.B, e *Encoding, texts ...string) {
 // the source of the packages beside this one.
 func BenchmarkFiles(b *testing.B) {
 	texts := readFiles(b, cmp.Or(os.Getenv("PLEAT_BENCH_FILES"), "../*/*.go"))
-	b.Run("o200k", func(b *testing.B) { benchmarkCount(b, O200k, texts...) })
-	b.Run("cl100k", func(b *testing.B) { benchmarkCount(b, CL100k, texts...) })
+	b.Run("o200k/cold", func(b *testing.B) { benchmarkCount(b, O200k, true, texts...) })
+	b.Run("o200k/warm", func(b *testing.B) { benchmarkCount(b, O200k, false, texts...) })
+	b.Run("cl100k/cold", func(b *testing.B) { benchmarkCount(b, CL100k, true, texts...) })
+	b.Run("cl100k/warm", func(b *testing.B) { benchmarkCount(b, CL100k, false, texts...) })
 }
 
 // BenchmarkChinese counts clauses of common characters in random order, so no
 // piece repeats.
 func BenchmarkChinese(b *testing.B) {
 	alphabet := append([]string{"，", "。", "，"}, longPieces["han"]...)
-	benchmarkCount(b, O200k, randomText(rand.New(rand.NewPCG(1, 1)), alphabet, 100_000))
+	benchmarkCount(b, O200k, true, randomText(rand.New(rand.NewPCG(1, 1)), alphabet, 100_000))
 }
 
 // BenchmarkMegabytePiece counts the worst input: 1 MiB with nowhere to split.
 func BenchmarkMegabytePiece(b *testing.B) {
 	for _, name := range slices.Sorted(maps.Keys(longPieces)) {
 		text := randomText(rand.New(rand.NewPCG(1, 1)), longPieces[name], 1<<20)[:1<<20]
-		b.Run(name, func(b *testing.B) { benchmarkCount(b, O200k, text) })
+		b.Run(name, func(b *testing.B) { benchmarkCount(b, O200k, true, text) })
 	}
 }
 

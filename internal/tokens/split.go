@@ -1,10 +1,5 @@
 package tokens
 
-import (
-	"math/bits"
-	"unicode/utf8"
-)
-
 // A grammar splits text into pieces, which tokens never span. It stands for one
 // of tiktoken's regular expressions, whose alternatives are, in order:
 //
@@ -28,20 +23,6 @@ var (
 
 // pieceEnd returns the end of the piece that starts at s[i].
 func (g *grammar) pieceEnd(s string, i int) int {
-	if i+17 <= len(s) {
-		// Half of all pieces are a word of small ASCII letters, after one byte
-		// that may be anything but a digit or a line break.
-		if b := s[i]; b < utf8.RuneSelf && b != '\'' && classes[b]&(number|newline) == 0 {
-			n := smallLetters(load64(s, i+1))
-			if n == 8 {
-				n += smallLetters(load64(s, i+9))
-			}
-			if end := i + 1 + n; n > 0 && n < 16 && s[end] < utf8.RuneSelf && s[end] != '\'' && (g.cased || classes[s[end]]&letter == 0) {
-				return end
-			}
-		}
-	}
-
 	first, next := classAt(s, i)
 	switch {
 	case first&g.wordStart != 0:
@@ -64,18 +45,6 @@ func (g *grammar) pieceEnd(s string, i int) int {
 		return g.symbolsEnd(s, next)
 	}
 	return spacesEnd(s, i)
-}
-
-const (
-	eachByte = 0x0101010101010101
-	highBits = 0x80 * eachByte
-)
-
-// smallLetters returns how many of word's bytes, from the lowest, are a to z.
-func smallLetters(word uint64) int {
-	ascii := word &^ highBits
-	fromA, pastZ := ascii+(0x80-'a')*eachByte, ascii+(0x7f-'z')*eachByte
-	return bits.TrailingZeros64((^fromA|pastZ|word)&highBits) / 8
 }
 
 func (g *grammar) wordEnd(s string, i int) int {

@@ -1,12 +1,13 @@
 // Package tokens counts the tokens in a text as OpenAI's tiktoken does, without
 // producing them.
 //
-// A text is split into pieces (split.go). A piece that is in the vocabulary
-// (vocabulary.go) is one token; any other is merged up from its bytes
+// A text is split into pieces (split.go, block.go). A piece that is in the
+// vocabulary (vocabulary.go) is one token; any other is merged up from its bytes
 // (merge.go). Most pieces repeat, so their counts are cached (cache.go).
 package tokens
 
 import (
+	"math/bits"
 	"sync"
 	"unicode/utf8"
 )
@@ -55,32 +56,53 @@ func (e *Encoding) Count(text string) int {
 		text = string([]rune(text))
 	}
 	total := 0
-	for start := 0; start < len(text); {
-		end := e.grammar.pieceEnd(text, start)
-		var hash uint64
-		if size := end - start; size < 8 && start+8 <= len(text) {
-			hash = e.cache.hashShort(load64(text, start), size)
-		} else {
-			hash = e.cache.hash(text[start:end])
-		}
-		n, ok := e.cache.get(hash)
-		if !ok {
-			n = e.countPiece(text[start:end])
-			e.cache.put(hash, n)
+	for text != "" {
+		n, size := e.countBlock(text)
+		if size == 0 {
+			size = e.grammar.pieceEnd(text, 0)
+			n = e.countPiece(text[:size])
 		}
 		total += n
-		start = end
+		text = text[size:]
 	}
 	return total
 }
 
-func (e *Encoding) countPiece(piece string) int {
-	if e.vocab.rank(piece) != noRank {
-		return 1
+// countBlock counts as many of the first pieces of text as can be split at once,
+// and returns their size in bytes.
+func (e *Encoding) countBlock(text string) (total, size int) {
+	if len(text) < blockSize+shortPiece {
+		return 0, 0
 	}
-	m := mergers.Get().(*merger)
-	defer mergers.Put(m)
-	return m.count(e.vocab, piece, firstWindow)
+	c, start := e.cache, 0
+	for ends := e.grammar.blockEnds(text); ends != 0; ends &= ends - 1 {
+		end := bits.TrailingZeros64(ends)
+		n, ok := 0, false
+		if end-start < shortPiece {
+			n, ok = c.get(c.hashShort(load64(text, start), load64(text, start+8), end-start))
+		}
+		if !ok {
+			n = e.countPiece(text[start:end])
+		}
+		total += n
+		start = end
+	}
+	return total, start
+}
+
+func (e *Encoding) countPiece(piece string) int {
+	hash := e.cache.hash(piece)
+	n, ok := e.cache.get(hash)
+	if ok {
+		return n
+	}
+	if n = 1; e.vocab.rank(piece) == noRank {
+		m := mergers.Get().(*merger)
+		n = m.count(e.vocab, piece, firstWindow)
+		mergers.Put(m)
+	}
+	e.cache.put(hash, n)
+	return n
 }
 
 // load64 returns s[i:i+8] as a little-endian integer. It compiles to one load.

@@ -1,7 +1,9 @@
 package tokens
 
 import (
+	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -149,4 +151,33 @@ func TestConcurrentFirstUseAgrees(t *testing.T) {
 
 func unloaded(e *Encoding) *Encoding {
 	return &Encoding{file: e.file, size: e.size, grammar: e.grammar}
+}
+
+func TestBlocksSplitAsSinglePiecesDo(t *testing.T) {
+	loadClasses()
+	ascii := slices.DeleteFunc(slices.Clone(fragments), func(s string) bool { return s[0] > unicode.MaxASCII })
+	r := rand.New(rand.NewPCG(5, 5))
+	pieces := 0
+	for range 50_000 {
+		// Drawing on a few fragments at a time gives long runs.
+		from := []string{fragments[r.IntN(len(fragments))]}
+		for range 1 + r.IntN(12) {
+			from = append(from, ascii[r.IntN(len(ascii))])
+		}
+		text := randomText(r, from, blockSize+8)
+		for _, g := range []*grammar{&o200kGrammar, &cl100kGrammar} {
+			start := 0
+			for ends := g.blockEnds(text); ends != 0; ends &= ends - 1 {
+				got, want := bits.TrailingZeros64(ends), g.pieceEnd(text, start)
+				if got != want {
+					t.Fatalf("%+v: the piece at %d of %q ends at %d, not %d", *g, start, text, want, got)
+				}
+				start = got
+				pieces++
+			}
+		}
+	}
+	if pieces < 100_000 {
+		t.Errorf("blocks found only %d pieces", pieces)
+	}
 }
