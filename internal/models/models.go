@@ -85,8 +85,5 @@ func parseTable(text string) (map[string]Model, error) {
 // cutsOutputShort reports whether the model's maker checks only the input
 // against the window, and ends the reply when that is full.
 func cutsOutputShort(name string) bool {
-	if v, ok := ClaudeVersion(name); ok {
-		return v >= 4.5
-	}
-	return strings.HasPrefix(name, "gemini") || Maker(name) == Mistral
+	return ClaudeVersion(name) >= 4.5 || strings.HasPrefix(name, "gemini") || Maker(name) == Mistral
 }

@@ -1,9 +1,6 @@
 package models
 
-import (
-	"strconv"
-	"strings"
-)
+import "strings"
 
 const (
 	digits  = "0123456789"
@@ -127,26 +124,39 @@ func IsOpenAI(name string) bool {
 	return Maker(name) == OpenAI && !strings.HasPrefix(Canonical(name), "gpt-oss")
 }
 
-// ClaudeVersion returns the version in the name of a Claude model: 3.5 for
-// claude-3-5-haiku-20241022, and 4 for claude-sonnet-4.
-func ClaudeVersion(name string) (version float64, ok bool) {
-	_, rest, ok := strings.Cut(Canonical(name), "claude-")
-	if !ok {
-		return 0, false
+// ClaudeVersion returns the version in the name of a Claude model, such as 3.5
+// for claude-3-5-haiku-20241022, or zero.
+func ClaudeVersion(name string) float64 {
+	_, rest, _ := strings.Cut(Canonical(name), "claude-")
+	return leadingVersion(strings.TrimLeft(rest, letters+"-"))
+}
+
+// GPTVersion returns the version in the name of a GPT model, such as 4 for
+// gpt-4o, or zero.
+func GPTVersion(name string) float64 {
+	_, rest, _ := strings.Cut(Canonical(name), "gpt-")
+	return leadingVersion(rest)
+}
+
+// leadingVersion reads "4", "4-5" or Azure's "35" from the start of s.
+func leadingVersion(s string) float64 {
+	isDigit := func(i int) bool { return i < len(s) && only(s[i:i+1], digits) }
+	switch {
+	case !isDigit(0):
+		return 0
+	case isDigit(1):
+		return float64(10*(s[0]-'0')+s[1]-'0') / 10
+	case isDigit(2) && s[1] == '-' && !isDigit(3):
+		return float64(10*(s[0]-'0')+s[2]-'0') / 10
 	}
-	major, rest, _ := strings.Cut(strings.TrimLeft(rest, letters+"-"), "-")
-	if minor, _, _ := strings.Cut(rest, "-"); len(minor) == 1 && only(minor, digits) {
-		major += "." + minor
-	}
-	version, err := strconv.ParseFloat(major, 64)
-	return version, err == nil
+	return float64(s[0] - '0')
 }
 
 // BindsThinking reports whether the model signs each thinking block together
 // with all that came before it, so that changing the history voids the block.
 // Fable and Mythos do from version 5.1, and other Claude models from 5.5.
 func BindsThinking(name string) bool {
-	version, _ := ClaudeVersion(name)
+	version := ClaudeVersion(name)
 	name = Canonical(name)
 	if strings.Contains(name, "fable") || strings.Contains(name, "mythos") {
 		return version >= 5.1

@@ -20,8 +20,12 @@ func choose(listings []listing) []models.Model {
 	}
 	var rows []models.Model
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		if wellKnown(name, byName[name]) {
-			rows = append(rows, complete(consensus(mostTrusted(byName[name]))))
+		all := byName[name]
+		best, base := mostTrusted(all), mostTrusted(byName[models.Base(name)])
+		// One reseller's word on a snapshot is worth less than the maker's on its base.
+		doubtful := !listedTwice(all) && !byMaker(best) && byMaker(base)
+		if wellKnown(name, all) && !doubtful {
+			rows = append(rows, complete(consensus(best)))
 		}
 	}
 	return rows
@@ -30,16 +34,23 @@ func choose(listings []listing) []models.Model {
 // wellKnown leaves out names such as "auto" or "small", which another server may
 // give to a different model.
 func wellKnown(name string, listings []listing) bool {
-	if models.Maker(name) != "" {
-		return true
-	}
-	return strings.ContainsAny(name, "0123456789") &&
-		slices.ContainsFunc(listings, func(l listing) bool { return l.provider != listings[0].provider })
+	return models.Maker(name) != "" || strings.ContainsAny(name, "0123456789") && listedTwice(listings)
+}
+
+func listedTwice(listings []listing) bool {
+	return slices.ContainsFunc(listings, func(l listing) bool { return l.provider != listings[0].provider })
+}
+
+func byMaker(listings []listing) bool {
+	return len(listings) > 0 && listings[0].source < reseller
 }
 
 func mostTrusted(listings []listing) []listing {
-	best := slices.MinFunc(listings, func(a, b listing) int { return cmp.Compare(a.source, b.source) }).source
-	return slices.DeleteFunc(listings, func(l listing) bool { return l.source != best })
+	best := pi
+	for _, l := range listings {
+		best = min(best, l.source)
+	}
+	return slices.DeleteFunc(slices.Clone(listings), func(l listing) bool { return l.source != best })
 }
 
 // consensus takes the median of the figures. For the window it takes the upper
@@ -70,7 +81,7 @@ func complete(m models.Model) models.Model {
 		m.MaxInput = 0
 	}
 	// From GPT-5 on, OpenAI keeps the largest output free whatever is asked for.
-	if m.MaxInput == 0 && models.IsOpenAI(m.Name) && m.Name >= "gpt-5" && m.Name < "gpt-a" && m.Window >= 400_000 {
+	if m.MaxInput == 0 && models.GPTVersion(m.Name) >= 5 && m.Window >= 400_000 {
 		m.MaxInput = m.Window - m.MaxOutput
 	}
 	m.Price.CacheRead = cmp.Or(m.Price.CacheRead, m.Price.Input)
