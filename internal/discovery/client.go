@@ -87,7 +87,7 @@ func (c *client) call(ctx context.Context, method string, u *url.URL, body []byt
 	if err != nil {
 		return err
 	}
-	defer resp.Body.Close()
+	defer func() { _ = resp.Body.Close() }()
 	if err := statusError(resp.StatusCode); err != nil {
 		return err
 	}

@@ -140,7 +140,11 @@ func (f *Finder) launch(key question, e *entry, q Query, now time.Time) {
 		up = newUpstream()
 		f.upstreams.Add(key.address, up)
 	}
-	if f.ctx.Err() != nil || up.flights == maxFlights || up.resting(now) {
+	resting, silent := up.resting(now)
+	if silent {
+		e.window = Window{} // It came from a server that is no longer there.
+	}
+	if resting || f.ctx.Err() != nil || up.flights == maxFlights {
 		return
 	}
 	up.flights++

@@ -61,6 +61,7 @@ type upstream struct {
 	mu        sync.Mutex
 	probe     probe // nil until the kind of server is known
 	restUntil time.Time
+	silent    bool // it rests because it tells nothing, not because it failed
 	loaded    *simplelru.LRU[string, int]
 }
 
@@ -68,10 +69,11 @@ func newUpstream() *upstream {
 	return &upstream{identifying: make(chan struct{}, 1), loaded: newLRU[string, int](maxLoaded)}
 }
 
-func (up *upstream) resting(now time.Time) bool {
+// resting reports whether the server is to be left alone, and whether for having nothing to tell.
+func (up *upstream) resting(now time.Time) (resting, silent bool) {
 	up.mu.Lock()
 	defer up.mu.Unlock()
-	return now.Before(up.restUntil)
+	return now.Before(up.restUntil), up.silent
 }
 
 func (up *upstream) knownProbe() probe {
@@ -84,7 +86,7 @@ func (up *upstream) knownProbe() probe {
 func (up *upstream) settle(p probe, rest time.Duration) {
 	up.mu.Lock()
 	defer up.mu.Unlock()
-	up.probe, up.restUntil = p, time.Now().Add(rest)
+	up.probe, up.restUntil, up.silent = p, time.Now().Add(rest), rest == silentTTL
 }
 
 // sawLoaded records the size that a model is loaded with.
@@ -122,7 +124,7 @@ func (up *upstream) ask(ctx context.Context, c *client, model string) (answer, e
 		return p(up, ctx, c, model)
 	}
 	defer func() { <-up.identifying }()
-	if up.resting(time.Now()) {
+	if resting, _ := up.resting(time.Now()); resting {
 		return answer{}, errResting
 	}
 

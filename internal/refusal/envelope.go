@@ -32,11 +32,12 @@ const (
 // roles is keyed by a member's name in lower case, without underscores.
 var roles = map[string]role{
 	"error": failure, "errors": failure, "errormsg": failure, "errormessage": failure, "errmsg": failure,
+	"err": failure, "errordescription": failure, "errordetails": failure, "exception": failure, "fault": failure,
 
 	"message": wording, "msg": wording, "detail": wording, "details": wording, "description": wording,
 	"reason": wording, "cause": wording, "title": wording, "innererror": wording, "metadata": wording,
 	"raw": wording, "body": wording, "data": wording, "header": wording, "baseresp": wording,
-	"statusmsg": wording, "originalmessage": wording, "externalmodelmessage": wording,
+	"statusmsg": wording, "faultstring": wording, "originalmessage": wording, "externalmodelmessage": wording,
 
 	"code": label, "type": label, "object": label, "status": label,
 	"errorcode": label, "errortype": label, "statuscode": label,
@@ -47,7 +48,7 @@ var roles = map[string]role{
 }
 
 var (
-	// objectStart finds JSON that a gateway has quoted in its own message.
+	// objectStart finds JSON, be it a whole body or quoted in a gateway's message.
 	objectStart = regexp.MustCompile(`\{\s*"`)
 	// echoStart finds where a validator or gateway begins to quote the request.
 	echoStart = regexp.MustCompile(`'(?:input|content|body)': |input_value=|\bMessages: ` + "`")
@@ -60,11 +61,7 @@ func errorText(body []byte, failed bool) string {
 		return ""
 	}
 	e := envelope{failed: failed}
-	if start := bytes.TrimSpace(body); bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte(`"`)) {
-		if _, err := e.document(start, 0); err != nil && len(e.lines) == 0 && !errors.Is(err, io.ErrUnexpectedEOF) {
-			e.prose(start, 0) // Python prints its dictionaries with single quotes.
-		}
-	} else if failed {
+	if failed {
 		e.prose(body, 0)
 	} else {
 		_, _ = e.document(body, 0) // What precedes a syntax error still counts.
@@ -75,8 +72,9 @@ func errorText(body []byte, failed bool) string {
 	return strings.Join(e.lines, "\n")
 }
 
-// mayBeError spares ordinary replies a parse. Every envelope has a name that
-// ends in "code" or "msg", or spells "error" other than in `"error":null`.
+// mayBeError spares ordinary replies a parse. An envelope that is sent with a
+// success status has a name that ends in "code" or "msg", or spells "error"
+// other than in `"error":null`.
 func mayBeError(body []byte) bool {
 	if bytes.Contains(body, []byte(`de":`)) || bytes.Contains(body, []byte(`sg":`)) {
 		return true
@@ -191,11 +189,10 @@ func (e *envelope) object(dec *jsontext.Decoder, outer role, depth int) error {
 
 func (e *envelope) scalar(name string, r role, text string, depth int) {
 	switch r {
-	case failure:
-		e.failed = e.failed || text != ""
+	case failure, wording:
+		failed := e.failed || r == failure && text != ""
 		e.prose([]byte(text), depth)
-	case wording:
-		e.prose([]byte(text), depth)
+		e.failed = failed // An error that is only quoted does not make the body one.
 	case label:
 		badCode := strings.HasSuffix(name, "code") && !slices.Contains([]string{"", "0", "200"}, text)
 		e.failed = e.failed || badCode || strings.HasSuffix(text, "error")

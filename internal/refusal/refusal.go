@@ -57,13 +57,12 @@ func Classify(status int, body []byte) Refusal {
 	if badSignature.MatchString(text) {
 		return Refusal{Kind: Signature}
 	}
-	if !saysTooLong(status, text) {
+	if otherCause.MatchString(text) {
 		return Refusal{}
 	}
-	window, output := statedWindow(text), firstFigure(outputFigures, text)
-	if window > 0 && output >= window {
-		return Refusal{} // The output cap alone fills the window.
+	f := readFigures(text)
+	if f.outputFillsWindow() || !saysTooLong(status, text, f) {
+		return Refusal{}
 	}
-	countsOutput := output > 0 || addsOutput.MatchString(text)
-	return Refusal{Kind: Length, Window: window, Input: statedInput(text, output, countsOutput), CountsOutput: countsOutput}
+	return Refusal{Kind: Length, Window: f.window, Input: f.input, CountsOutput: f.countsOutput}
 }

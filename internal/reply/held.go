@@ -15,35 +15,28 @@ const (
 
 var errHeldEnough = errors.New("reply held for long enough")
 
-// A holding is the part of a held body that can be used again.
-type holding struct {
-	buf      []byte // all that was read ahead
-	deadline *time.Timer
-	reads    chan readResult
-}
+var heldBuffers = sync.Pool{New: func() any { return new([heldBufferSize]byte) }}
 
 type readResult struct {
 	n   int
 	err error
 }
 
-var holdings = sync.Pool{New: func() any {
-	return &holding{buf: make([]byte, 0, heldBufferSize), deadline: time.NewTimer(maxHold), reads: make(chan readResult, 1)}
-}}
-
 // A heldBody is a body whose start was read ahead, and is read again.
 type heldBody struct {
-	*holding // nil once it has been read again
-	src      io.ReadCloser
-	next     int   // offset in buf of the next byte to hand out
-	err      error // what src returned after buf
-	reading  bool  // a read into buf's spare room outlasted the deadline
+	src  io.ReadCloser
+	buf  []byte // all that was read ahead; nil once it has been read again
+	next int    // offset in buf of the next byte to hand out
+	err  error  // what src returned after buf
+
+	deadline *time.Timer
+	reads    chan readResult
+	reading  bool // a read into buf's spare room outlasted the deadline
 }
 
 func hold(src io.ReadCloser) *heldBody {
-	h := holdings.Get().(*holding)
-	h.deadline.Reset(maxHold)
-	return &heldBody{holding: h, src: src}
+	buf := heldBuffers.Get().(*[heldBufferSize]byte)
+	return &heldBody{src: src, buf: buf[:0], deadline: time.NewTimer(maxHold), reads: make(chan readResult, 1)}
 }
 
 // release ends the look ahead and rewinds the body.
@@ -53,7 +46,7 @@ func (b *heldBody) release() {
 }
 
 func (b *heldBody) Read(p []byte) (int, error) {
-	if b.holding == nil {
+	if b.buf == nil {
 		if b.err != nil {
 			return 0, b.err
 		}
@@ -69,10 +62,9 @@ func (b *heldBody) Read(p []byte) (int, error) {
 	}
 	// Only Read recycles the buffer, since Close may run at the same time as it.
 	if cap(b.buf) == heldBufferSize {
-		b.buf = b.buf[:0]
-		holdings.Put(b.holding)
+		heldBuffers.Put((*[heldBufferSize]byte)(b.buf[:heldBufferSize]))
 	}
-	b.holding = nil
+	b.buf = nil
 	return n, b.err
 }
 

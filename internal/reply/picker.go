@@ -50,7 +50,8 @@ func (k *picker) pick(p []byte) {
 			k.depth = max(k.depth-1, 0)
 			k.envelope, k.nameLen = min(k.envelope, k.depth), 0
 			if k.target != nil && k.depth == k.envelope {
-				if k.keep(p[from : i+1]); len(k.object) <= maxUsage {
+				// An object with nothing but zeros does not replace one with counts.
+				if k.keep(p[from : i+1]); len(k.object) <= maxUsage && bytes.ContainsAny(k.object, "123456789") {
 					*k.target, k.object = k.object, *k.target
 				}
 				k.target = nil

@@ -35,7 +35,7 @@ var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, maxEnv
 // slow the body is. The caller must still close resp.Body.
 func Screen(resp *http.Response) refusal.Refusal {
 	failed := resp.StatusCode >= http.StatusBadRequest
-	if resp.ContentLength == 0 && resp.Body == http.NoBody || !failed && !mayHideError(resp) {
+	if !failed && !mayHideError(resp) {
 		return refusal.Refusal{}
 	}
 	held := hold(resp.Body)
