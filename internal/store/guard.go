@@ -40,7 +40,7 @@ const (
 // A guard is a circuit breaker: it bounds the wait for a backend, and skips a failing one until a probe succeeds.
 type guard struct {
 	backend  backend
-	instant  bool // the backend cannot stall, so calls need no runner
+	instant  bool // the backend cannot stall or fail, so it needs no runner and no watching
 	patience int
 	log      zerolog.Logger
 	onError  func(op string)
@@ -78,7 +78,9 @@ func newGuard(b backend, patience int, o Options) (*guard, error) {
 			err = nil
 		}
 		first <- err
-		g.watch()
+		if !instant {
+			g.watch()
+		}
 	})
 	select {
 	case err := <-first:
@@ -148,7 +150,7 @@ func (g *guard) do(ctx context.Context, op string, need access, call func() erro
 	ticks, err := g.runner.run(ctx, max(g.patience-spent, 1), call)
 	switch {
 	case err == nil && g.slow(ticks):
-		g.slowRun.Store(&slowRun{spent + ticks, time.Now()})
+		g.slowRun.Store(&slowRun{spent + ticks + 1, time.Now()}) // The tick that it had begun counts too.
 	case err == nil:
 		if run != nil {
 			g.slowRun.Store(nil)
