@@ -3,12 +3,10 @@
 package estimate
 
 import (
-	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/pleat/pleat/history"
+	"github.com/pleat/pleat/internal/tokens"
 )
 
 const (
@@ -18,14 +16,15 @@ const (
 	parallelCalls = 14
 
 	// OpenAI's ciphertext has a fixed envelope, then grows with what it stands for.
-	sealedEnvelope      = 1100
+	sealedEnvelope      = 1150
 	sealedBytesPerToken = 6
 )
 
 // A Counter counts as one family of models does. It is safe for concurrent use.
 type Counter struct {
 	family
-	image *imageRule
+	tokens *tokens.Encoding
+	image  *imageRule
 }
 
 var counters sync.Map // from counterKey to *Counter
@@ -43,18 +42,21 @@ func For(model string, d history.Dialect) *Counter {
 	key := counterKey{f, imageRuleOf(model, f), d}
 	c, ok := counters.Load(key)
 	if !ok {
-		c, _ = counters.LoadOrStore(key, &Counter{family: f.in(d), image: key.image})
+		c, _ = counters.LoadOrStore(key, &Counter{family: f.in(d), tokens: f.encoding(), image: key.image})
 	}
 	return c.(*Counter)
 }
 
 // Text returns the tokens in plain text.
 func (c *Counter) Text(text string) int {
-	return (c.encoding.Count(text)*c.percent + 50) / 100
+	return (c.tokens.Count(text)*c.percent + 50) / 100
 }
 
 // Message returns the tokens that m adds to a request, wherever it stands.
 func (c *Counter) Message(m *history.Message) int {
+	if len(m.Parts) == 1 && m.Parts[0].Kind == history.Reasoning && !c.keepsThinking {
+		return 0
+	}
 	n, calls, speaks, thinking := c.message, 0, false, 0
 	for i := range m.Parts {
 		switch p := &m.Parts[i]; p.Kind {
@@ -68,8 +70,9 @@ func (c *Counter) Message(m *history.Message) int {
 			speaks = speaks || p.Text != ""
 		}
 	}
-	// Providers drop the reasoning behind a finished answer, unless they keep all.
-	if c.keepsThinking || calls > 0 || !speaks {
+	// Reasoning outlasts the answer only on some models, but all keep it while
+	// its tool calls are open. See also [Counter.openReasoning].
+	if c.keepsThinking || calls > 0 {
 		n += thinking
 	}
 	if m.Name != "" && m.Role != history.Tool {
@@ -117,19 +120,4 @@ func (c *Counter) toolCall(p *history.Part) int {
 		return n + c.Text(p.Text)
 	}
 	return n + c.Text("functions."+p.Name) + c.Text(compact(p.Text))
-}
-
-// lenient accepts the JSON that providers accept.
-var lenient = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
-
-// compact removes the spaces between JSON tokens. Other text is returned as it is.
-func compact(text string) string {
-	if !strings.Contains(text, `": `) {
-		return text
-	}
-	value := jsontext.Value(text)
-	if value.Compact(lenient...) != nil {
-		return text
-	}
-	return string(value)
 }

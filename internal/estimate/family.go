@@ -11,51 +11,65 @@ import (
 // A family is a set of models that count text and frame a prompt alike. Its
 // numbers are tokens, found by comparison with the counts that providers report.
 type family struct {
-	encoding *tokens.Encoding
-	percent  int // the family's count of a text, over that of encoding
+	cl100k  bool // text is counted in cl100k, not o200k
+	percent int  // the family's count of a text, over that encoding's
 
 	request int // around the whole prompt, with the opening of the reply
 	message int // around each message
-	answer  int // more around an answer of the model's
+	answer  int // more around what the model said
 	call    int // around a tool call and its result
+	tool    int // around each tool's definition
+
+	// Instructions that the provider adds.
+	tools          int // with any tools
+	responsesTools int // the same, in OpenAI's Responses API
+	forcedTool     int // when the model must call a tool
+	format         int // with a response schema
+	thinking       int // with a thinking budget
 
 	// typeScript says that tools and calls are written in OpenAI's way.
 	// Otherwise they are JSON.
 	typeScript bool
-	// sharedSystem says that tools and the response format join the system
+	// sharedSystem says that tools and the response schema join the system
 	// message, and need one of their own only if there is none.
-	sharedSystem   bool
-	tools          int // instructions that come with any tools
-	responsesTools int // the same in the Responses API
-	tool           int // around each tool
-	forcedTool     int // more instructions when the model must call one
-	format         int // instructions that come with a response schema
-	thinking       int // instructions that come with a thinking budget
-
-	// keepsThinking says that reasoning stays in the prompt after the turn ends.
+	sharedSystem bool
+	// keepsThinking says that reasoning stays in the prompt after its turn.
 	keepsThinking bool
 }
 
 var (
 	// gpt4o also stands in for every model that is not known.
-	gpt4o = family{encoding: tokens.O200k, percent: 100, request: 3, message: 4, call: 4, typeScript: true, sharedSystem: true, tools: 5, responsesTools: 3, format: 3}
-	gpt4  = family{encoding: tokens.CL100k, percent: 100, request: 3, message: 4, call: 4, typeScript: true, sharedSystem: true, tools: 5, responsesTools: 3, format: 3}
-	// OpenAI's reasoning models: the o series, and GPT-5 and later.
-	oSeries = family{encoding: tokens.O200k, percent: 100, request: 2, message: 4, answer: 2, call: 10, typeScript: true, tools: 10, responsesTools: 9, format: 4}
-	gpt5    = family{encoding: tokens.O200k, percent: 100, request: 2, message: 4, answer: 2, call: 10, typeScript: true, tools: 91, responsesTools: 9, format: 4}
-	gptOSS  = family{encoding: tokens.O200k, percent: 100, request: 63, message: 4, answer: 2, call: 10, typeScript: true, tools: 27, responsesTools: 27}
+	gpt4o   = family{percent: 100, request: 3, message: 4, call: 4, tools: 5, responsesTools: 3, format: 3, typeScript: true, sharedSystem: true}
+	gpt4    = gpt4o.with(func(f *family) { f.cl100k = true })
+	oSeries = family{percent: 100, request: 2, message: 4, answer: 2, call: 10, tools: 10, responsesTools: 9, format: 4, typeScript: true}
+	gpt5    = oSeries.with(func(f *family) { f.tools = 91 })
+	gpt56   = gpt5.with(func(f *family) { f.keepsThinking = true })
+	gptOSS  = oSeries.with(func(f *family) { f.request, f.tools, f.responsesTools = 63, 27, 27 })
 
-	claude   = family{encoding: tokens.O200k, percent: 115, request: 3, message: 3, call: 60, tools: 300, tool: 25, format: 125, thinking: 29}
-	claude45 = family{encoding: tokens.O200k, percent: 113, request: 3, message: 3, call: 60, tools: 497, tool: 16, forcedTool: 100, format: 125, thinking: 29, keepsThinking: true}
-	claude47 = family{encoding: tokens.O200k, percent: 140, request: 6, message: 5, call: 70, tools: 680, tool: 20, forcedTool: 150, format: 180, keepsThinking: true}
+	claude   = family{percent: 115, request: 3, message: 3, call: 60, tool: 25, tools: 300, format: 125, thinking: 29}
+	claude45 = family{percent: 113, request: 3, message: 3, call: 60, tool: 16, tools: 497, forcedTool: 100, format: 125, thinking: 29, keepsThinking: true}
+	claude47 = family{percent: 140, request: 6, message: 5, call: 70, tool: 20, tools: 680, forcedTool: 150, format: 180, keepsThinking: true}
 
-	deepSeek = family{encoding: tokens.O200k, percent: 106, request: 2, message: 1, call: 38, tools: 204, tool: 22}
-	gemini   = family{encoding: tokens.O200k, percent: 110, message: 1, call: 5}
-	llama    = family{encoding: tokens.CL100k, percent: 100, request: 25, message: 5, call: 10, tools: 90, tool: 30}
-	mistral  = family{encoding: tokens.O200k, percent: 108, request: 1, message: 2, call: 10, tools: 4, tool: 15}
-	qwen     = family{encoding: tokens.O200k, percent: 104, request: 3, message: 5, call: 15, tools: 74, tool: 25}
-	grok     = family{encoding: tokens.O200k, percent: 100, request: 100, message: 4, call: 18, tools: 100, tool: 20}
+	deepSeek = family{percent: 106, request: 2, message: 1, call: 38, tool: 22, tools: 204}
+	gemini   = family{percent: 110, message: 1, typeScript: true}
+	grok     = family{percent: 100, request: 100, message: 4, call: 18, tool: 20, tools: 100}
+	llama    = family{percent: 100, request: 25, message: 5, call: 10, tool: 20, tools: 60, cl100k: true}
+	mistral  = family{percent: 108, request: 10, message: 2, call: 10, tool: 15, tools: 4}
+	// qwen's chat template is much like GLM's and MiniMax's.
+	qwen = family{percent: 104, request: 3, message: 5, call: 15, tool: 25, tools: 74}
 )
+
+func (f family) with(change func(*family)) family {
+	change(&f)
+	return f
+}
+
+func (f family) encoding() *tokens.Encoding {
+	if f.cl100k {
+		return tokens.CL100k
+	}
+	return tokens.O200k
+}
 
 // in returns the family as it frames a prompt in one dialect. OpenAI's Responses
 // API has shorter headings than Chat Completions, and no hidden instructions.
@@ -80,7 +94,7 @@ func familyOf(name string) *family {
 		return &llama
 	case models.Mistral:
 		return &mistral
-	case models.Alibaba:
+	case models.Alibaba, models.ZAI, models.MiniMax:
 		return &qwen
 	case models.XAI:
 		return &grok
@@ -93,6 +107,8 @@ func openAIFamily(name string) *family {
 	switch {
 	case !models.IsOpenAI(name):
 		return &gptOSS
+	case version >= 5.6:
+		return &gpt56
 	case version >= 5:
 		return &gpt5
 	case version == 0:

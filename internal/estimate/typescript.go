@@ -1,6 +1,7 @@
 package estimate
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"path"
@@ -40,7 +41,7 @@ func declare(f function) string {
 	root := decode[schema](f.Parameters)
 	var params string
 	if len(root.Properties) > 0 {
-		w := typeWriter{root: &root, budget: 16 * len(f.Parameters)}
+		w := typeWriter{root: &root, written: map[string]string{}, budget: 16 * len(f.Parameters)}
 		if params = "_: " + w.typeOf(&root, 0); w.budget < 0 {
 			params = string(f.Parameters)
 		}
@@ -50,9 +51,9 @@ func declare(f function) string {
 
 // A typeWriter writes the schemas under one root as TypeScript types.
 type typeWriter struct {
-	root   *schema
-	open   []string // the references being written out
-	budget int      // bytes left to write; references can multiply without end
+	root    *schema
+	written map[string]string // the definitions, by name
+	budget  int               // bytes left to write; references can multiply without end
 }
 
 func (w *typeWriter) typeOf(s *schema, depth int) string {
@@ -83,45 +84,44 @@ func (w *typeWriter) alternatives(s *schema, depth int) (types []string) {
 	if len(types) > 0 && len(s.Properties) == 0 {
 		return types
 	}
-	names, ok := s.Type.([]any)
-	if !ok || len(names) > len(jsonTypes) {
-		names = []any{s.Type}
-	}
-	for _, name := range names {
-		types = append(types, w.named(name, s, depth))
+	for _, name := range s.typeNames() {
+		switch {
+		case name == "array":
+			name = w.typeOf(s.Items, depth) + "[]"
+		case name == "object" && len(s.Properties) > 0:
+			name = w.object(s, depth)
+		case name == "integer":
+			name = "number"
+		}
+		types = append(types, name)
 	}
 	return types
 }
 
-var jsonTypes = map[string]string{
-	"string": "string", "number": "number", "integer": "number", "boolean": "boolean",
-	"null": "null", "object": "object", "array": "array",
-}
-
-func (w *typeWriter) named(name any, s *schema, depth int) string {
-	text, _ := name.(string)
-	switch text = jsonTypes[text]; {
-	case text == "array":
-		return w.typeOf(s.Items, depth) + "[]"
-	case len(s.Properties) > 0 && (text == "object" || text == ""):
-		return w.object(s, depth)
-	case text == "":
-		return "any"
+// typeNames returns the JSON types that s allows, each once.
+func (s *schema) typeNames() (names []string) {
+	listed, _ := s.Type.([]any)
+	for _, name := range []string{"string", "number", "integer", "boolean", "object", "array", "null"} {
+		if s.Type == name || slices.Contains(listed, any(name)) {
+			names = append(names, name)
+		}
 	}
-	return text
+	switch {
+	case names != nil:
+		return names
+	case len(s.Properties) > 0:
+		return []string{"object"}
+	}
+	return []string{"any"}
 }
 
+// reference writes out a definition. Inside itself, it is just its name.
 func (w *typeWriter) reference(name string, depth int) string {
-	if slices.Contains(w.open, name) {
-		return name
+	if _, ok := w.written[name]; !ok {
+		w.written[name] = name
+		w.written[name] = w.typeOf(cmp.Or(w.root.Defs[name], w.root.Definitions[name]), depth)
 	}
-	target, ok := w.root.Defs[name]
-	if !ok {
-		target = w.root.Definitions[name]
-	}
-	w.open = append(w.open, name)
-	defer func() { w.open = w.open[:len(w.open)-1] }()
-	return w.typeOf(target, depth)
+	return w.written[name]
 }
 
 // object writes one line for each property, or a single line if none has a comment.

@@ -42,7 +42,7 @@ func readVocabulary(name string, size int) (*vocabulary, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 
 	v := &vocabulary{slots: make([]slot, size*3/2)}
 	for i := range v.pairs {
