@@ -1,0 +1,49 @@
+// Pleat is a reverse proxy for LLM APIs that folds long histories to fit.
+//
+// Run it with --help for its commands and flags.
+package main
+
+import (
+	"os"
+
+	"github.com/alecthomas/kong"
+)
+
+type commands struct {
+	Serve   serveCmd   `cmd:"" default:"withargs" help:"Run the proxy. This is the default command."`
+	Version versionCmd `cmd:"" help:"Print the version."`
+}
+
+const description = `Pleat is a reverse proxy for LLM APIs. Short requests pass through untouched; longer histories are folded to fit.
+
+Examples:
+
+	pleat --upstream https://api.openai.com/v1
+	pleat --upstream https://api.anthropic.com --limit 100000
+	pleat --config pleat.yaml --store redis://127.0.0.1:6379
+	pleat run -- python agent.py
+	pleat count conversation.json`
+
+func main() {
+	parser := kong.Must(new(commands),
+		kong.Name("pleat"),
+		kong.Description(description),
+		kong.DefaultEnvars("PLEAT"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 110}),
+		kong.Help(printHelp),
+	)
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		parser.Errorf("%v (see pleat --help)", err)
+		os.Exit(2)
+	}
+	parser.FatalIfErrorf(command.Run())
+}
+
+// printHelp adds the flags of serve to the top-level help, as they work there too.
+func printHelp(options kong.HelpOptions, ctx *kong.Context) error {
+	if root := ctx.Model; ctx.Selected() == nil {
+		root.Flags = append(root.Flags, root.DefaultCmd.Flags...)
+	}
+	return kong.DefaultHelpPrinter(options, ctx)
+}
