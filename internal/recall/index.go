@@ -27,7 +27,9 @@ type Index struct {
 	passages []passage
 	ids      map[string]int32 // a term's place in terms
 	terms    []term
-	length   int // of all passages, in terms
+	stamps   []int             // the passages that are timestamps, in order
+	names    map[string]string // what a question would call each named speaker
+	length   int               // of all passages, in terms
 	size     int
 }
 
@@ -54,15 +56,28 @@ const noTerm = -1
 // NewIndex indexes messages given in conversation order, in time linear in
 // their length.
 func NewIndex(folded []Source) *Index {
-	x := &Index{sources: slices.Clone(folded), ids: map[string]int32{}}
+	x := &Index{sources: slices.Clone(folded), ids: map[string]int32{}, names: map[string]string{}}
 	written := map[string]int32{} // stemming is the slow part, so each spelling is stemmed once
 	for i, s := range x.sources {
+		if _, ok := x.names[s.Name]; !ok {
+			x.names[s.Name] = firstName(s.Name)
+		}
+		if timestamp(s.Text) != "" {
+			x.stamps = append(x.stamps, len(x.passages))
+		}
 		for start, end := range split(s.Text) {
 			x.add(passage{source: int32(i), start: start, end: end}, written)
 		}
 	}
 	x.size = x.measure()
 	return x
+}
+
+func firstName(name string) string {
+	for w := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '_' || outsideName(r) }) {
+		return lower(w)
+	}
+	return ""
 }
 
 func (x *Index) add(p passage, written map[string]int32) {
@@ -112,7 +127,7 @@ func (x *Index) Size() int { return x.size }
 
 func (x *Index) measure() int {
 	const mapEntry = 48 // a key, a value and the table's spare room
-	n := bytesOf(x.sources) + bytesOf(x.passages) + bytesOf(x.terms)
+	n := bytesOf(x.sources) + bytesOf(x.passages) + bytesOf(x.terms) + bytesOf(x.stamps) + mapEntry*len(x.names)
 	for _, s := range x.sources {
 		n += len(s.Name) + len(s.Text)
 	}

@@ -2,6 +2,7 @@ package recall
 
 import (
 	"iter"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -15,10 +16,26 @@ const (
 	maxPassage = 560
 )
 
+var bracketedDate = regexp.MustCompile(`^\[[^\]\n]{0,40}\b(?:19|20)\d\d\b[^\]\n]{0,40}\]\s?`)
+
+// timestamp returns the date in brackets that opens text, or "". Apps add one
+// because the APIs have no field for when a message was sent.
+func timestamp(text string) string {
+	if !strings.HasPrefix(text, "[") {
+		return ""
+	}
+	return bracketedDate.FindString(text)
+}
+
 // split yields the byte ranges of text's passages, which together cover it.
+// A timestamp is a passage of its own.
 func split(text string) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
-		for start := 0; start < len(text); {
+		start := len(timestamp(text))
+		if start > 0 && !yield(0, start) {
+			return
+		}
+		for start < len(text) {
 			end := start + firstPassage(text[start:])
 			if !yield(start, end) {
 				return

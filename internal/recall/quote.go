@@ -21,11 +21,18 @@ const (
 //
 // Only an attribution starts a line: further lines of a passage are indented.
 func (x *Index) Quote(question string, budget int, count func(string) int) string {
+	q := readQuestion(question)
+	dated := timeWords.in(q.text)
 	var chosen []int
 	left, misses := budget, 0
-	for _, p := range x.rank(question) {
-		if cost := count(x.render([]int{p}) + "\n"); cost <= left {
-			chosen = append(chosen, p)
+	for _, p := range x.rank(q) {
+		next := []int{p}
+		if i, isStamp := slices.BinarySearch(x.stamps, p); dated && !isStamp && i > 0 {
+			next = []int{x.stamps[i-1], p} // "yesterday" is no answer without the day it was said
+		}
+		next = slices.DeleteFunc(next, func(p int) bool { return slices.Contains(chosen, p) })
+		if cost := count(x.render(next)); cost <= left {
+			chosen = append(chosen, next...)
 			left -= cost
 		} else if misses++; misses == maxMisses {
 			break

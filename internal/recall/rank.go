@@ -4,51 +4,170 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+	"unicode/utf8"
 )
 
 // one is 1.0 in the fixed-point numbers of this file. Floating point rounds
 // differently from one processor to the next, which could reorder passages.
 const one = 1 << 10
 
-// rank returns the passages that answer question, best first.
-func (x *Index) rank(question string) []int {
-	scores := make([]int64, len(x.passages))
-	terms := termsOf(question)
-	slices.Sort(terms)
-	for _, name := range slices.Compact(terms) {
-		id, ok := x.ids[name]
-		if !ok {
+// Weights, in percent.
+const (
+	phraseBonus  = 50 // for a term that follows the same term as in the question
+	topicShare   = 30 // of the best match within topicReach, lent to a passage
+	otherSpeaker = 40 // of its score, left to a passage by someone the question does not name
+	worthQuoting = 15 // of the best passage's score, needed to be quoted with it
+
+	// Some passage must hold this much of a question, weighted by rarity. One that
+	// does not say it is about the conversation may share a word with it by chance.
+	coverOurs  = 15
+	coverOther = 55
+)
+
+const topicReach = 8 // passages
+
+// lent is the share of a match's score, in percent, that goes to each passage
+// from two before it to two after. An answer tends to follow the words asked for.
+var lent = [...]int64{15, 25, 100, 45, 25}
+
+// rank returns the passages worth quoting for q, best first.
+func (x *Index) rank(q question) []int {
+	named, nameTerms := x.named(q)
+	scores, cover := x.match(q, nameTerms)
+	ours := q.ours || len(named) > 0 || slices.ContainsFunc(q.names, x.familiar)
+	if cover < coverOurs || cover < coverOther && !ours {
+		return nil
+	}
+	scores = spread(scores)
+	if len(named) > 0 {
+		for p, score := range scores {
+			if score > 0 && !named[x.sources[x.passages[p].source].Name] {
+				scores[p] = score * otherSpeaker / 100
+			}
+		}
+	}
+	return best(scores)
+}
+
+// familiar reports whether the conversation has come back to a name.
+func (x *Index) familiar(name string) bool { return x.term(name).passages >= 3 }
+
+// term returns the uses of a term, which may be none.
+func (x *Index) term(name string) term {
+	if id, ok := x.ids[name]; ok {
+		return x.terms[id]
+	}
+	return term{}
+}
+
+// named returns the speakers that q names, and the terms of their names.
+func (x *Index) named(q question) (speakers, terms map[string]bool) {
+	speakers, terms = map[string]bool{}, map[string]bool{}
+	for name, called := range x.names {
+		if called != "" && find(q.text, called) >= 0 {
+			speakers[name] = true
+			for _, t := range termsOf(called) {
+				terms[t] = true
+			}
+		}
+	}
+	return speakers, terms
+}
+
+// match scores each passage by BM25. It also returns the most of q that any one
+// passage holds, in percent, not counting the names of speakers.
+func (x *Index) match(q question, names map[string]bool) (scores []int64, cover int64) {
+	scores = make([]int64, len(x.passages))
+	held := make([]int32, len(x.passages))
+	hasWords := slices.ContainsFunc(q.terms, func(t string) bool { return !isPair(t) && !names[t] })
+	var whole, most int64
+	for i, name := range q.terms {
+		if slices.Index(q.terms, name) < i {
 			continue
 		}
-		t := x.terms[id]
-		idf := log2(2*len(x.passages)+2) - log2(2*t.passages+1)
+		t := x.term(name)
+		weight := x.rarity(t)
+		share := weight
+		switch {
+		case names[name]:
+			weight, share = weight/2, 0
+		case isPair(name) && hasWords: // a pair may straddle two words, or be grammar
+			share = 0
+		}
+		whole += share
+		previous, inPhrase := x.ids[q.terms[max(i-1, 0)]]
 		for uses := t.uses; len(uses) > 0; {
-			p, n := uses[0].passage, int64(0)
+			p, times, percent := uses[0].passage, int64(0), int64(100)
 			for ; len(uses) > 0 && uses[0].passage == p; uses = uses[1:] {
-				n += one
+				times++
+				if i > 0 && inPhrase && uses[0].previous == previous {
+					percent = 100 + phraseBonus
+				}
 			}
-			scores[p] += idf * 2 * n / (n + one/2 + one/2*int64(x.passages[p].length)*int64(len(x.passages))/int64(x.length))
+			scores[p] += x.bm25(weight*percent/100, times, x.passages[p])
+			held[p] += int32(share)
+			most = max(most, int64(held[p]))
 		}
 	}
-	lent := slices.Clone(scores)
-	var ranked []int
-	for p := range scores {
-		if p > 0 {
-			lent[p] += scores[p-1] / 2
-		}
-		if p+1 < len(scores) {
-			lent[p] += scores[p+1] / 4
-		}
-		if lent[p] > 0 {
-			ranked = append(ranked, p)
-		}
-	}
-	slices.SortFunc(ranked, func(a, b int) int { return cmp.Or(cmp.Compare(lent[b], lent[a]), b-a) })
-	return ranked
+	return scores, 100 * most / max(whole, 1)
+}
+
+// isPair reports whether segment made t from two characters.
+func isPair(t string) bool {
+	first, size := utf8.DecodeRuneInString(t)
+	c := classify(first)
+	return size < len(t) && (c == ideograph || c == syllable)
+}
+
+// rarity is BM25's inverse document frequency. A term that no passage has
+// counts as one that a single passage has.
+func (x *Index) rarity(t term) int64 {
+	return max(log2(2*len(x.passages)+2)-log2(2*max(t.passages, 1)+1), 1)
+}
+
+// bm25 scores a term that p uses so many times, with k1 = 1 and b = 0.5.
+func (x *Index) bm25(weight, times int64, p passage) int64 {
+	relativeLength := one * int64(p.length) * int64(len(x.passages)) / int64(x.length)
+	return weight * 2 * one * times / (one*times + (one+relativeLength)/2)
 }
 
 // log2 is linear between powers of two, which is within 0.09 of the real thing.
 func log2(n int) int64 {
 	whole := bits.Len(uint(n)) - 1
 	return int64(whole-1)*one + int64(n)*one>>whole
+}
+
+// spread lets matches lend weight to the passages around them.
+func spread(matches []int64) []int64 {
+	scores := make([]int64, len(matches))
+	for p, score := range matches {
+		if score == 0 {
+			continue
+		}
+		for i, share := range lent {
+			if to := p + i - len(lent)/2; 0 <= to && to < len(scores) {
+				scores[to] += score * share
+			}
+		}
+	}
+	for p, score := range scores {
+		if score > 0 {
+			scores[p] += topicShare * slices.Max(matches[max(p-topicReach, 0):min(p+topicReach+1, len(matches))])
+		}
+	}
+	return scores
+}
+
+// best returns the passages that score near enough to the best one, in order
+// of score. Of two equals the later comes first, as it may correct the other.
+func best(scores []int64) []int {
+	least := max(slices.Max(scores)*worthQuoting/100, 1)
+	var ranked []int
+	for p, score := range scores {
+		if score >= least {
+			ranked = append(ranked, p)
+		}
+	}
+	slices.SortFunc(ranked, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), b-a) })
+	return ranked
 }

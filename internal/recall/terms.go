@@ -52,14 +52,15 @@ func segment(text string, yield func(string)) {
 			last = c
 			continue
 		}
-		for i, r := range s {
+		for i := range s {
 			at := segments.Start() + i
 			_, size := utf8.DecodeRuneInString(s[i:])
+			end := at + size
 			if c == last {
-				yield(text[lastAt : at+size])
+				yield(text[lastAt:end])
 			}
-			if c == ideograph && r >= 0x0E00 {
-				yield(text[at : at+size])
+			if c == ideograph {
+				yield(text[at:end])
 			}
 			last, lastAt = c, at
 		}
@@ -74,12 +75,12 @@ func lower(text string) string {
 // termOf returns the term that all forms of a word share, or "" for a word too
 // common to search by.
 func termOf(written string) string {
-	w := strings.TrimSuffix(lower(written), "'s")
-	if stopWords[w] {
-		return ""
-	}
+	w := lower(written)
 	if base, ok := baseForms[w]; ok {
 		w = base
+	}
+	if w = strings.TrimSuffix(w, "'s"); stopWords[w] {
+		return ""
 	}
 	env := snowballstem.NewEnv(w)
 	switch first, _ := utf8.DecodeRuneInString(w); {
