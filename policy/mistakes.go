@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -63,7 +64,7 @@ func (r *reader) err(file string) error {
 // nearest returns the known name that name is a misspelling or a part of, or "".
 func nearest(name string, known []string) string {
 	name = strings.ToLower(name)
-	best, least := "", len(name)/3+2
+	best, least := "", utf8.RuneCountInString(name)/3+2
 	for _, k := range known {
 		if d := levenshtein.ComputeDistance(name, strings.ToLower(k)); d < least {
 			best, least = k, d

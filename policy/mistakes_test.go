@@ -75,6 +75,7 @@ func TestEachMistakeGetsOneMessage(t *testing.T) {
 		{"limits: {}\n---\nmodels: {}", "3: a second YAML document"},
 		{"limits:\n\tsummaries: 1", "spaces, not tabs"},
 		{"limits: {summaries: ${N}}", `write "${NAME}" in quotes`},
+		{"routes:\n  - name:\u00a0a\n    policy: p", "no-break space"},
 		{"limits: *nothing", "no anchor"},
 		{"limits: &self {summaries: *self}", "no anchor"},
 		{"limits: !include other.yaml", "tags"},

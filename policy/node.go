@@ -92,6 +92,8 @@ func (r *reader) syntax(data []byte, err error) {
 			hint = `inside { } or [ ], write "${NAME}" in quotes`
 		case bytes.HasPrefix(bytes.TrimLeft(source, " "), []byte("\t")):
 			hint = "indent with spaces, not tabs"
+		case bytes.ContainsRune(source, '\u00a0'):
+			hint = "replace the no-break spaces on this line with plain ones"
 		}
 	}
 	r.fail(line, "invalid YAML: %s (%s)", message, hint)
