@@ -22,7 +22,7 @@ func Asks(text string) bool { return len(readQuestion(text).terms) > 0 }
 type question struct {
 	text  string   // in lower case
 	terms []string // what it is about, in order; none if the message does not ask
-	names []string // the terms that it writes with a capital, as names are
+	names []string // the words that it writes with a capital, as names are
 	ours  bool     // it says that it is about the conversation or the user
 }
 
@@ -63,9 +63,10 @@ func newQuestion(text string, ours bool) question {
 	q.terms = termsOf(framing.remove(q.text))
 	for sentence := range strings.Lines(text) {
 		_, rest, _ := strings.Cut(sentence, " ")
-		segment(rest, func(w string) {
+		segment(rest, func(w string, _ class) {
 			if first, _ := utf8.DecodeRuneInString(w); unicode.IsUpper(first) {
-				q.names = append(q.names, termOf(w))
+				name, _, _ := strings.Cut(strings.ReplaceAll(w, "’", "'"), "'")
+				q.names = append(q.names, name)
 			}
 		})
 	}

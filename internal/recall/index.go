@@ -25,12 +25,11 @@ type Source struct {
 type Index struct {
 	sources  []Source
 	passages []passage
-	ids      map[string]int32 // a term's place in terms
-	terms    []term
 	stamps   []int             // the passages that are timestamps, in order
 	names    map[string]string // what a question would call each named speaker
-	length   int               // of all passages, in terms
-	size     int
+	ids      map[string]int32  // a term's place in terms
+	terms    []span
+	uses     []use // by term, then in conversation order
 }
 
 type passage struct {
@@ -39,10 +38,8 @@ type passage struct {
 	start, end int   // in the source's text
 }
 
-type term struct {
-	uses     []use // in conversation order
-	passages int   // how many passages use it
-}
+// A span is a term's part of Index.uses.
+type span struct{ start, end int32 }
 
 // A use is one occurrence of a term.
 type use struct {
@@ -56,83 +53,117 @@ const noTerm = -1
 // NewIndex indexes messages given in conversation order, in time linear in
 // their length.
 func NewIndex(folded []Source) *Index {
-	x := &Index{sources: slices.Clone(folded), ids: map[string]int32{}, names: map[string]string{}}
-	written := map[string]int32{} // stemming is the slow part, so each spelling is stemmed once
-	for i, s := range x.sources {
-		if _, ok := x.names[s.Name]; !ok {
-			x.names[s.Name] = firstName(s.Name)
+	b := builder{
+		Index:   &Index{sources: slices.Clone(folded), names: map[string]string{}, ids: map[string]int32{}},
+		written: map[string]int32{},
+	}
+	for i, s := range folded {
+		if _, ok := b.names[s.Name]; !ok {
+			b.names[s.Name] = firstName(s.Name)
 		}
 		if timestamp(s.Text) != "" {
-			x.stamps = append(x.stamps, len(x.passages))
+			b.stamps = append(b.stamps, len(b.passages))
 		}
 		for start, end := range split(s.Text) {
-			x.add(passage{source: int32(i), start: start, end: end}, written)
+			b.add(passage{source: int32(i), start: start, end: end})
 		}
 	}
-	x.size = x.measure()
-	return x
+	b.invert()
+	return b.Index
 }
 
-func firstName(name string) string {
-	for w := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '_' || outsideName(r) }) {
-		return lower(w)
-	}
-	return ""
+type builder struct {
+	*Index
+	written  map[string]int32 // the term for each spelling, as stemming is slow
+	sequence []int32          // the terms of every passage, in order
 }
 
-func (x *Index) add(p passage, written map[string]int32) {
-	text := x.text(p)
+func (b *builder) add(p passage) {
+	text := b.text(p)
 	if strings.TrimSpace(text) == "" {
 		return
 	}
-	u := use{passage: int32(len(x.passages)), previous: noTerm}
-	segment(text, func(w string) {
-		id, ok := written[w]
-		if !ok {
-			id = x.intern(termOf(w))
-			written[w] = id
+	segment(text, func(s string, c class) {
+		if id := b.idOf(s, c); id != noTerm {
+			b.sequence = append(b.sequence, id)
+			p.length++
 		}
-		if id == noTerm {
-			return
-		}
-		t := &x.terms[id]
-		if len(t.uses) == 0 || t.uses[len(t.uses)-1].passage != u.passage {
-			t.passages++
-		}
-		t.uses = append(t.uses, u)
-		u.previous = id
-		p.length++
 	})
-	x.passages = append(x.passages, p)
-	x.length += int(p.length)
+	b.passages = append(b.passages, p)
 }
 
-func (x *Index) intern(t string) int32 {
-	if t == "" {
-		return noTerm
+func (b *builder) idOf(s string, c class) int32 {
+	if c != word {
+		return b.intern(s)
 	}
-	id, ok := x.ids[t]
+	id, ok := b.written[s]
 	if !ok {
-		id = int32(len(x.terms))
-		x.ids[t] = id
-		x.terms = append(x.terms, term{})
+		id = b.intern(termOf(s))
+		b.written[s] = id
 	}
 	return id
+}
+
+func (b *builder) intern(term string) int32 {
+	if term == "" {
+		return noTerm
+	}
+	id, ok := b.ids[term]
+	if !ok {
+		id = int32(len(b.ids))
+		b.ids[term] = id
+	}
+	return id
+}
+
+// invert sorts the sequence by term, by counting.
+func (b *builder) invert() {
+	b.terms = make([]span, len(b.ids))
+	for _, id := range b.sequence {
+		b.terms[id].end++
+	}
+	var start int32
+	for id, count := range b.terms {
+		b.terms[id] = span{start, start}
+		start += count.end
+	}
+	b.uses = make([]use, len(b.sequence))
+	rest := b.sequence
+	for i, p := range b.passages {
+		u := use{passage: int32(i), previous: noTerm}
+		for _, id := range rest[:p.length] {
+			b.uses[b.terms[id].end] = u
+			b.terms[id].end++
+			u.previous = id
+		}
+		rest = rest[p.length:]
+	}
+}
+
+// usesOf returns the uses of a term in conversation order, and how many passages they are in.
+func (x *Index) usesOf(term string) (uses []use, passages int) {
+	id, ok := x.ids[term]
+	if !ok {
+		return nil, 0
+	}
+	uses = x.uses[x.terms[id].start:x.terms[id].end]
+	for i, u := range uses {
+		if i == 0 || u.passage != uses[i-1].passage {
+			passages++
+		}
+	}
+	return uses, passages
 }
 
 func (x *Index) text(p passage) string { return x.sources[p.source].Text[p.start:p.end] }
 
 // Size returns about how many bytes the index keeps alive, its sources' text included.
-func (x *Index) Size() int { return x.size }
-
-func (x *Index) measure() int {
-	const mapEntry = 48 // a key, a value and the table's spare room
-	n := bytesOf(x.sources) + bytesOf(x.passages) + bytesOf(x.terms) + bytesOf(x.stamps) + mapEntry*len(x.names)
+func (x *Index) Size() int {
+	const mapEntry = 48 // a short key, a value and the table's spare room
+	n := bytesOf(x.sources) + bytesOf(x.passages) + bytesOf(x.stamps) + bytesOf(x.terms) + bytesOf(x.uses) +
+		mapEntry*(len(x.names)+len(x.ids))
 	for _, s := range x.sources {
 		n += len(s.Name) + len(s.Text)
-	}
-	for t, id := range x.ids {
-		n += mapEntry + len(t) + bytesOf(x.terms[id].uses)
 	}
 	return n
 }

@@ -22,10 +22,14 @@ const (
 // Only an attribution starts a line: further lines of a passage are indented.
 func (x *Index) Quote(question string, budget int, count func(string) int) string {
 	q := readQuestion(question)
+	ranked, ours := x.rank(q)
+	if !ours {
+		budget /= 2 // the match may be chance, and the quote is paid for on every turn
+	}
 	dated := timeWords.in(q.text)
 	var chosen []int
 	left, misses := budget, 0
-	for _, p := range x.rank(q) {
+	for _, p := range ranked {
 		next := []int{p}
 		if i, isStamp := slices.BinarySearch(x.stamps, p); dated && !isStamp && i > 0 {
 			next = []int{x.stamps[i-1], p} // "yesterday" is no answer without the day it was said

@@ -16,7 +16,7 @@ const (
 	phraseBonus  = 50 // for a term that follows the same term as in the question
 	topicShare   = 30 // of the best match within topicReach, lent to a passage
 	otherSpeaker = 40 // of its score, left to a passage by someone the question does not name
-	worthQuoting = 15 // of the best passage's score, needed to be quoted with it
+	worthQuoting = 22 // of the best passage's score, needed to be quoted with it
 
 	// Some passage must hold this much of a question, weighted by rarity. One that
 	// does not say it is about the conversation may share a word with it by chance.
@@ -24,79 +24,64 @@ const (
 	coverOther = 55
 )
 
-const topicReach = 8 // passages
+const (
+	topicReach = 8 // passages
+	recurring  = 3 // passages that make a name more than a passing mention
+)
 
 // lent is the share of a match's score, in percent, that goes to each passage
 // from two before it to two after. An answer tends to follow the words asked for.
 var lent = [...]int64{15, 25, 100, 45, 25}
 
-// rank returns the passages worth quoting for q, best first.
-func (x *Index) rank(q question) []int {
-	named, nameTerms := x.named(q)
-	scores, cover := x.match(q, nameTerms)
-	ours := q.ours || len(named) > 0 || slices.ContainsFunc(q.names, x.familiar)
+// rank returns the passages worth quoting for q, best first, and whether q is
+// plainly about this conversation.
+func (x *Index) rank(q question) (ranked []int, ours bool) {
+	named := x.named(q)
+	ours = q.ours || named.any() || slices.ContainsFunc(q.names, x.familiar)
+	scores, cover := x.match(q, named.terms)
 	if cover < coverOurs || cover < coverOther && !ours {
-		return nil
+		return nil, ours
 	}
 	scores = spread(scores)
-	if len(named) > 0 {
+	if named.any() {
 		for p, score := range scores {
-			if score > 0 && !named[x.sources[x.passages[p].source].Name] {
+			if score > 0 && !named.wrote(x.sources[x.passages[p].source]) {
 				scores[p] = score * otherSpeaker / 100
 			}
 		}
 	}
-	return best(scores)
+	return best(scores), ours
 }
 
 // familiar reports whether the conversation has come back to a name.
-func (x *Index) familiar(name string) bool { return x.term(name).passages >= 3 }
-
-// term returns the uses of a term, which may be none.
-func (x *Index) term(name string) term {
-	if id, ok := x.ids[name]; ok {
-		return x.terms[id]
-	}
-	return term{}
-}
-
-// named returns the speakers that q names, and the terms of their names.
-func (x *Index) named(q question) (speakers, terms map[string]bool) {
-	speakers, terms = map[string]bool{}, map[string]bool{}
-	for name, called := range x.names {
-		if called != "" && find(q.text, called) >= 0 {
-			speakers[name] = true
-			for _, t := range termsOf(called) {
-				terms[t] = true
-			}
-		}
-	}
-	return speakers, terms
+func (x *Index) familiar(name string) bool {
+	_, passages := x.usesOf(termOf(name))
+	return passages >= recurring
 }
 
 // match scores each passage by BM25. It also returns the most of q that any one
 // passage holds, in percent, not counting the names of speakers.
-func (x *Index) match(q question, names map[string]bool) (scores []int64, cover int64) {
+func (x *Index) match(q question, names []string) (scores []int64, cover int64) {
 	scores = make([]int64, len(x.passages))
 	held := make([]int32, len(x.passages))
-	hasWords := slices.ContainsFunc(q.terms, func(t string) bool { return !isPair(t) && !names[t] })
+	hasWords := slices.ContainsFunc(q.terms, func(t string) bool { return !isPair(t) && !slices.Contains(names, t) })
 	var whole, most int64
 	for i, name := range q.terms {
 		if slices.Index(q.terms, name) < i {
 			continue
 		}
-		t := x.term(name)
-		weight := x.rarity(t)
+		uses, passages := x.usesOf(name)
+		weight := x.rarity(passages)
 		share := weight
 		switch {
-		case names[name]:
+		case slices.Contains(names, name):
 			weight, share = weight/2, 0
 		case isPair(name) && hasWords: // a pair may straddle two words, or be grammar
 			share = 0
 		}
 		whole += share
 		previous, inPhrase := x.ids[q.terms[max(i-1, 0)]]
-		for uses := t.uses; len(uses) > 0; {
+		for len(uses) > 0 {
 			p, times, percent := uses[0].passage, int64(0), int64(100)
 			for ; len(uses) > 0 && uses[0].passage == p; uses = uses[1:] {
 				times++
@@ -121,13 +106,13 @@ func isPair(t string) bool {
 
 // rarity is BM25's inverse document frequency. A term that no passage has
 // counts as one that a single passage has.
-func (x *Index) rarity(t term) int64 {
-	return max(log2(2*len(x.passages)+2)-log2(2*max(t.passages, 1)+1), 1)
+func (x *Index) rarity(passages int) int64 {
+	return max(log2(2*len(x.passages)+2)-log2(2*max(passages, 1)+1), 1)
 }
 
 // bm25 scores a term that p uses so many times, with k1 = 1 and b = 0.5.
 func (x *Index) bm25(weight, times int64, p passage) int64 {
-	relativeLength := one * int64(p.length) * int64(len(x.passages)) / int64(x.length)
+	relativeLength := one * int64(p.length) * int64(len(x.passages)) / int64(len(x.uses))
 	return weight * 2 * one * times / (one*times + (one+relativeLength)/2)
 }
 

@@ -39,14 +39,14 @@ func classify(r rune) class {
 
 // segment yields the words of text as written. Scripts that need a dictionary
 // to find their words yield overlapping pairs of characters instead.
-func segment(text string, yield func(string)) {
+func segment(text string, yield func(string, class)) {
 	last, lastAt := separator, 0
 	for segments := words.FromString(text); segments.Next(); {
 		s := segments.Value()
 		first, _ := utf8.DecodeRuneInString(s)
 		c := classify(first)
 		if c == word {
-			yield(s)
+			yield(s, c)
 		}
 		if c == word || c == separator {
 			last = c
@@ -57,10 +57,10 @@ func segment(text string, yield func(string)) {
 			_, size := utf8.DecodeRuneInString(s[i:])
 			end := at + size
 			if c == last {
-				yield(text[lastAt:end])
+				yield(text[lastAt:end], c)
 			}
 			if c == ideograph {
-				yield(text[at:end])
+				yield(text[at:end], c)
 			}
 			last, lastAt = c, at
 		}
@@ -95,9 +95,12 @@ func termOf(written string) string {
 // termsOf returns the terms of a short text, in order.
 func termsOf(text string) []string {
 	var terms []string
-	segment(text, func(w string) {
-		if t := termOf(w); t != "" {
-			terms = append(terms, t)
+	segment(text, func(s string, c class) {
+		if c == word {
+			s = termOf(s)
+		}
+		if s != "" {
+			terms = append(terms, s)
 		}
 	})
 	return terms
