@@ -17,7 +17,7 @@ import (
 // What the ledger keeps. Past these it forgets the oldest; totals go on counting.
 const (
 	maxConversations = 1000
-	maxBytes         = 16 << 20 // of all conversations' turns and folds
+	maxBytes         = 32 << 20 // of all conversations' turns and folds
 	maxTurns         = 500      // of one conversation
 	maxFolds         = 20       // of one conversation
 )
