@@ -20,6 +20,9 @@ func describe(m *Message) *Item {
 		thoughts++
 		it.Signed = it.Signed || p.Signed
 	}
+	for range m.Media() {
+		it.Media = true
+	}
 	it.reasoning = thoughts > 0 && thoughts == len(m.Parts)
 	return it
 }

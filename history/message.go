@@ -105,6 +105,21 @@ func (m *Message) All(kind Kind) iter.Seq[*Part] {
 	}
 }
 
+// Media yields the message's images and files, those in tool results too.
+func (m *Message) Media() iter.Seq[*Part] {
+	return func(yield func(*Part) bool) { walkMedia(m.Parts, yield) }
+}
+
+func walkMedia(parts []Part, yield func(*Part) bool) bool {
+	for i := range parts {
+		p := &parts[i]
+		if (p.Kind == Image || p.Kind == File) && !yield(p) || !walkMedia(p.Parts, yield) {
+			return false
+		}
+	}
+	return true
+}
+
 // Has reports whether the message has a top-level part of one kind.
 func (m *Message) Has(kind Kind) bool {
 	for range m.All(kind) {

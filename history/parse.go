@@ -160,12 +160,12 @@ func (p *parser) message(item *Item) error {
 }
 
 func (p *parser) describeFresh() {
-	r, size := p.r, 0
+	r := p.r
 	r.decoded = make([]*Message, len(r.Items))
 	for _, f := range p.fresh {
-		size += len(f.tree.data)
+		r.NewBytes += len(f.tree.data)
 	}
-	each(len(p.fresh), size, func(i int) {
+	each(len(p.fresh), r.NewBytes, func(i int) {
 		f := p.fresh[i]
 		r.decoded[f.index] = r.Dialect.decode(f.tree)
 		r.Items[f.index] = describe(r.decoded[f.index])

@@ -26,6 +26,8 @@ type Request struct {
 	Hidden string
 	// Items describes each message without decoding it.
 	Items []*Item
+	// NewBytes is the size of the messages that no [Memo] knew.
+	NewBytes int
 
 	starts  []int32 // where each message begins in Body
 	decoded []*Message
@@ -41,6 +43,8 @@ type Item struct {
 	Role Role
 	// Signed reports that the message holds signed reasoning.
 	Signed bool
+	// Media reports that it holds an image or a file, whose tokens may outnumber its bytes.
+	Media bool
 	// Chained reports that the message is part of the conversation's identity.
 	// The leading system prompt and bare reasoning are not, as clients vary them.
 	Chained bool

@@ -1,0 +1,99 @@
+package compaction
+
+import (
+	"math"
+	"time"
+)
+
+// A gauge turns Pleat's estimates into the provider's tokens. It passes through
+// the provider's count of the last view.
+type gauge struct {
+	scale float64
+	// The last estimate that the provider confirmed, and its count of it.
+	estimated, counted int
+}
+
+func (g gauge) tokens(estimate int) int {
+	return max(g.counted+int(math.Round(float64(estimate-g.estimated)*g.scale)), 1)
+}
+
+// estimate is the inverse of tokens.
+func (g gauge) estimate(tokens int) int {
+	return g.estimated + int(math.Floor(float64(tokens-g.counted)/g.scale))
+}
+
+const (
+	// A count under this share of the estimate suggests silent truncation.
+	lowestScale = 0.7
+	// A count over this multiple, and a template's fixed cost, is more than one
+	// prompt: providers add up the rounds of their own tools.
+	highestScale = 2.5
+	templateCost = 1000
+)
+
+// observe returns the gauge after the provider counted a view, and whether it believed the count.
+func (g gauge) observe(estimate, counted int) (gauge, bool) {
+	ratio := float64(counted) / float64(max(estimate, 1))
+	grew := estimate - g.estimated
+	stuck := ratio < 1 && g.counted > 0 && grew > 0 && counted-g.counted < grew/2 && counted < g.tokens(estimate)*49/50
+	if ratio < lowestScale || stuck || float64(counted) > highestScale*float64(estimate)+templateCost {
+		return g, false
+	}
+	if estimate >= templateCost { // a shorter prompt says more about the template than the tokenizer
+		g.scale = min(ratio, highestScale)
+	}
+	g.estimated, g.counted = estimate, counted
+	return g, true
+}
+
+// A lesson is what one tenant's traffic has taught about one model on one upstream.
+type lesson struct {
+	scale float64 // the gauge's, for new conversations
+	// accepted is the largest prompt that the provider is known to take.
+	accepted int
+	// window comes from a refusal, and holds until expires.
+	window  Window
+	expires time.Time
+	// bindsThinking reports that the model refused a signature after a fold.
+	bindsThinking bool
+}
+
+// lessonLife bounds what a refusal teaches, since providers' limits change.
+const lessonLife = time.Hour
+
+func (e *Engine) lessonOf(scope [32]byte) lesson {
+	l, ok := e.lessons.Get(scope)
+	if !ok {
+		return lesson{scale: 1}
+	}
+	if l.window.Tokens > 0 && time.Now().After(l.expires) {
+		l.window = Window{}
+	}
+	return l
+}
+
+// learn updates the scope's lesson. Of concurrent updates one may be lost, and is learnt again.
+func (t *Turn) learn(update func(*lesson)) {
+	t.lesson = t.engine.lessonOf(t.Scope)
+	update(&t.lesson)
+	t.engine.lessons.Add(t.Scope, t.lesson, 128)
+}
+
+// Observe takes in the provider's count of the view, which may be 0 for none.
+// It does not touch the request's body, so it may follow the body's release.
+func (t *Turn) Observe(counted int) {
+	sent := t.view.total
+	if t.Policy.Shadow {
+		sent = t.whole
+	}
+	believed := false
+	if t.trail.gauge, believed = t.trail.gauge.observe(sent, counted); believed {
+		t.saveTrail()
+	}
+	t.learn(func(l *lesson) {
+		l.accepted = max(l.accepted, t.trail.gauge.tokens(sent))
+		if believed {
+			l.scale = t.trail.gauge.scale
+		}
+	})
+}

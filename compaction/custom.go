@@ -1,0 +1,217 @@
+package compaction
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/pleat/pleat/history"
+)
+
+// Custom returns a step that calls a [Compactor]. identity is whatever, besides
+// the name, decides its results; when it changes, conversations fold afresh.
+func Custom(name, identity string, c Compactor) Step {
+	return &custom{name: name, Identity: identity, compactor: c}
+}
+
+type custom struct {
+	Identity  string `json:"identity"`
+	name      string
+	compactor Compactor
+}
+
+// compactorTimeout bounds a compactor that sets no time-out of its own.
+const compactorTimeout = 5 * time.Minute
+
+func (s *custom) Name() string { return s.name }
+
+func (*custom) callsOut() {}
+
+func (s *custom) apply(ctx context.Context, f *fold) error {
+	end := min(f.newest(), f.position)
+	if f.Policy.Shadow || end <= f.cutIndex(&f.next) {
+		return errNothingToDo
+	}
+	f.advise(ctx, func() func(int) bool {
+		cut := f.cutIndex(&f.next)
+		return func(i int) bool { return i >= cut && i < end }
+	})
+	in, origins := f.compactorInput(end)
+	ctx, cancel := context.WithTimeout(ctx, compactorTimeout)
+	defer cancel()
+	out, err := callForeign(ctx, func(ctx context.Context) ([]json.RawMessage, error) { return s.compactor.Compact(ctx, in) })
+	if err != nil {
+		return err
+	}
+	if err := f.takeResult(out, origins, end); err != nil {
+		return fmt.Errorf("invalid result: %w", err)
+	}
+	return nil
+}
+
+// origins tells, by their content, which of the client's messages a compactor was given.
+type origins map[[32]byte][]int
+
+// compactorInput returns the part of the view that the boundary's key covers. An
+// earlier summary comes as a user message of its own, for the compactor to replace.
+func (f *fold) compactorInput(end int) (Input, origins) {
+	p := f.next
+	p.Digest, p.Carry, p.RecallBudget = "", 0, 0
+	v := f.build(&p)
+	in, from := Input{Dialect: f.Request.Dialect}, origins{}
+	summary, outside := p.Summary.Text, f.preamble
+	for j, e := range v.entries {
+		if e.Index >= end || e.Index >= 0 && e.Index < f.Request.Index(0) {
+			outside += v.tokens[j]
+			continue
+		}
+		if summary != "" && (e.Index < 0 || e.Index >= f.head) {
+			in.Messages, summary = append(in.Messages, in.Dialect.NewUser(summary).Raw), ""
+		}
+		raw := bytes.Clone(f.rawOf(e)) // the compactor may keep or change it
+		if in.Messages = append(in.Messages, raw); e.Index >= 0 {
+			sum := f.decode(raw).Sum()
+			from[sum] = append(from[sum], e.Index)
+		}
+	}
+	in.TargetTokens = max(int(float64(f.budget.target-outside)*f.trail.gauge.scale), 0)
+	return in, from
+}
+
+// takeResult turns a compactor's messages into a plan. The head stays whatever
+// they say, and new text before the first model output joins it as the summary,
+// so that roles still alternate.
+func (f *fold) takeResult(out []json.RawMessage, from origins, end int) error {
+	if len(out) == 0 || len(out) > history.MaxMessages {
+		return fmt.Errorf("it has %d messages", len(out))
+	}
+	var notes []string
+	var kept []replacement
+	last := -1
+	for n, raw := range out {
+		m, err := f.Request.Dialect.Decode(bytes.TrimSpace(raw))
+		if err != nil {
+			return fmt.Errorf("message %d: %w", n, err)
+		}
+		i := from.after(m.Sum(), last)
+		last = max(last, i)
+		opening := kept == nil && (m.Role == history.User || m.Role == history.System) && !m.Has(history.Result)
+		switch {
+		case i >= 0 && (i < f.head || !f.items[i].Chained || m.Role == history.Pinned):
+		case opening && i >= 0 && i == f.latestUser(): // it follows the digest anyway
+		case opening || kept == nil && i < 0 && m.Role == history.Assistant && !m.Has(history.Call) && !f.followedByUser(out[n+1:]):
+			notes = append(notes, m.Text())
+		case i >= 0:
+			kept = append(kept, replacement{Ordinal: f.items[i].Ordinal})
+		case m.Role == history.Other || len(m.Parts) == 0:
+			return fmt.Errorf("message %d has no known role, or no content", n)
+		default:
+			kept = append(kept, replacement{Raw: bytes.Clone(m.Raw)})
+		}
+	}
+	p := &f.next
+	p.Cut, p.Replacement, p.Custom = f.items[end].Ordinal, kept, true
+	p.SystemFrom, p.Summary, p.Prior = p.Cut, summary{strings.Join(notes, "\n\n"), p.Cut}, summary{}
+	f.settle()
+	return f.checkOrder(f.after)
+}
+
+func (f *fold) followedByUser(rest []json.RawMessage) bool {
+	if len(rest) == 0 {
+		return false
+	}
+	m, err := f.Request.Dialect.Decode(bytes.TrimSpace(rest[0]))
+	return err == nil && m.Role == history.User
+}
+
+// after returns the first index past last that had this content, or -1.
+func (o origins) after(sum [32]byte, last int) int {
+	for _, i := range o[sum] {
+		if i > last {
+			return i
+		}
+	}
+	return -1
+}
+
+// checkOrder refuses a view that some provider would refuse although it took
+// the original: a call parted from its result, or a new order of roles.
+func (f *fold) checkOrder(v view) error {
+	type step [2]history.Role
+	allowed := map[step]bool{
+		{history.System, history.User}: true, {history.User, history.Assistant}: true, {history.Assistant, history.User}: true,
+		{history.Assistant, history.Tool}: true, {history.Tool, history.Tool}: true, {history.Tool, history.Assistant}: true,
+	}
+	original := make([]*history.Message, len(f.items))
+	for i := range f.items {
+		if original[i] = f.Request.Message(i); i > 0 {
+			allowed[step{f.items[i-1].Role, f.items[i].Role}] = true
+		}
+	}
+	messages := make([]*history.Message, len(v.entries))
+	for j, e := range v.entries {
+		if messages[j] = f.decode(f.rawOf(e)); j == 0 {
+			continue
+		}
+		before, role := messages[j-1].Role, messages[j].Role
+		if !allowed[step{before, role}] && before != history.Pinned && role != history.Pinned {
+			return fmt.Errorf("a message of role %s would follow one of role %s", role, before)
+		}
+	}
+	excused := unpaired(original)
+	for id, n := range unpaired(messages) {
+		if n > excused[id] {
+			return errors.New("a tool call is parted from its result")
+		}
+	}
+	if f.partsReasoning(v) {
+		return errors.New("an output is parted from its reasoning")
+	}
+	return nil
+}
+
+// unpaired counts, by id, the calls and results that lack each other.
+func unpaired(messages []*history.Message) map[string]int {
+	faults, open := map[string]int{}, map[string]int{}
+	closeAll := func() {
+		for id, n := range open {
+			faults[id] += n
+		}
+		clear(open)
+	}
+	for j, m := range messages {
+		if j > 0 && m.Role == history.Assistant && messages[j-1].Role != history.Assistant {
+			closeAll()
+		}
+		for _, p := range m.Parts {
+			switch {
+			case p.Kind == history.Call:
+				open[p.ID]++
+			case p.Kind == history.Result && open[p.ID] > 0:
+				open[p.ID]--
+			case p.Kind == history.Result:
+				faults[p.ID]++
+			}
+		}
+		if m.Role == history.User || m.Role == history.System {
+			closeAll()
+		}
+	}
+	closeAll()
+	return faults
+}
+
+// partsReasoning reports whether the view keeps an output without the part of it that came before.
+func (f *fold) partsReasoning(v view) bool {
+	for j, e := range v.entries {
+		if e.Index > f.head && f.Request.Message(e.Index).NeedsReasoning &&
+			f.items[e.Index-1].Role == history.Assistant && v.entries[j-1].Index != e.Index-1 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,273 @@
+package compaction
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/pleat/pleat/internal/digest"
+)
+
+// A fold is one attempt to find a shorter plan. Its Turn's own plan and view
+// stay as they were until the fold is adopted.
+type fold struct {
+	*Turn
+	next   plan
+	after  view // next, applied
+	budget budget
+	starts []int // of the groups that are not folded yet; the last is the newest
+	manual *Manual
+	// background reports that no request is waiting for this fold.
+	background bool
+
+	began   time.Time
+	ledger  *digest.Ledger
+	advice  *Advice // nil until the hooks are asked
+	outcome outcome
+	failure error // of the first step that failed
+}
+
+// An outcome is what a fold reports. Drafts store it.
+type outcome struct {
+	Steps        []string `json:"steps"`
+	Reasons      []string `json:"reasons,omitzero"`
+	Usage        Usage    `json:"usage"`
+	SummaryModel string   `json:"summary_model,omitzero"`
+	Checkpoint   string   `json:"checkpoint,omitzero"`
+	DurationMS   int64    `json:"duration_ms"`
+}
+
+func (t *Turn) newFold() *fold {
+	f := &fold{Turn: t, began: time.Now(), budget: t.budget(t.view)}
+	if t.boundary != nil {
+		f.next = t.boundary.Plan
+	}
+	f.next = f.next.clone()
+	f.next.Commands = returnsCommandOutput(t.Request, t.head, t.position)
+	f.starts = groupStarts(t.Request, t.cutIndex(&f.next))
+	if f.next.RecallBudget = 0; t.Policy.Recall {
+		f.next.RecallBudget = f.budget.allowances().recall
+	}
+	t.anchor(&f.next)
+	f.after = t.build(&f.next)
+	return f
+}
+
+// anchor sets what depends on the position at which a plan is adopted.
+func (t *Turn) anchor(p *plan) {
+	p.RecallFrom = t.items[t.position].Ordinal + 1
+	if t.BindsThinking || t.lesson.bindsThinking || p.SignedFrom > 0 {
+		p.SignedFrom = p.RecallFrom
+	}
+}
+
+// newest returns the index at which the newest group starts.
+func (f *fold) newest() int {
+	if len(f.starts) == 0 {
+		return len(f.items)
+	}
+	return f.starts[len(f.starts)-1]
+}
+
+// run applies steps in order until the view is under the target.
+func (f *fold) run(ctx context.Context, steps []Step) {
+	ctx, span := tracer.Start(ctx, "pleat.fold")
+	defer span.End()
+	for _, step := range steps {
+		if f.after.total <= f.budget.target && !f.Policy.Always && f.manual == nil {
+			break
+		}
+		f.try(ctx, step)
+	}
+	span.SetAttributes(attribute.String("pleat.trigger", f.trigger()), attribute.StringSlice("pleat.steps", f.outcome.Steps),
+		attribute.StringSlice("pleat.degraded", f.outcome.Reasons),
+		attribute.Int("pleat.tokens_before", f.view.total), attribute.Int("pleat.tokens_after", f.after.total))
+}
+
+// errNothingToDo is how a step says that it found nothing to change.
+var errNothingToDo = errors.New("nothing to do")
+
+// try keeps a step's work only if the step succeeds and shortens the view. A
+// manual fold may lengthen a short history, since its caller wants the summary.
+func (f *fold) try(ctx context.Context, step Step) {
+	was, before := f.next.clone(), f.after
+	err := step.apply(ctx, f)
+	if err == nil {
+		_, summarizes := step.(*Summarize)
+		if f.settle(); f.after.total < before.total || summarizes && f.manual != nil {
+			f.outcome.Steps = append(f.outcome.Steps, step.Name())
+			return
+		}
+	} else if !errors.Is(err, errNothingToDo) {
+		f.outcome.Reasons = union(f.outcome.Reasons, step.Name()+"_failed")
+		if f.failure == nil {
+			f.failure = fmt.Errorf("%s: %w", step.Name(), err)
+		}
+		if !errors.Is(err, errBackingOff) {
+			f.engine.log.Warn().Err(err).Str("step", step.Name()).Str("route", f.Route).Str("conversation", f.trail.label).Msg("step failed")
+		}
+	}
+	f.next, f.after = was, before
+}
+
+// cutAt folds everything before index i.
+func (f *fold) cutAt(i int) {
+	f.next.Cut, f.next.Replacement, f.next.Custom = f.ordinalAt(i), nil, false
+	for ordinal := range f.next.Edits {
+		if at := f.chained(ordinal); at >= f.head && at < i && at != f.latestUser() {
+			delete(f.next.Edits, ordinal)
+		}
+	}
+}
+
+// ordinalAt is the ordinal of a group's start. Past the newest group it is the one after the position.
+func (f *fold) ordinalAt(i int) int {
+	if i > f.position {
+		return f.items[f.position].Ordinal + 1
+	}
+	return f.items[i].Ordinal
+}
+
+// latestUser returns the index of the latest user message after the head, or -1.
+func (f *fold) latestUser() int {
+	for i := len(f.items) - 1; i >= f.head; i-- {
+		if f.isFromUser(&f.next, i) {
+			return i
+		}
+	}
+	return -1
+}
+
+// foldToTarget folds the oldest groups until the view, with its digest and
+// reserve more tokens, is under the target, or only the newest group is left.
+// It reports whether it folded any.
+func (f *fold) foldToTarget(reserve int) bool {
+	from, current := f.cutIndex(&f.next), f.after
+	first, _ := slices.BinarySearch(f.starts, from+flag(f.next.Replacement == nil))
+	candidates := f.starts[first:]
+	if len(candidates) == 0 {
+		return false
+	}
+	original := f.next
+	// What stands before the tail depends on the cut, so a second pass corrects the first guess.
+	a := f.budget.allowances()
+	front := current.fixed + a.instructions + a.values
+	for range 2 {
+		n, _ := slices.BinarySearchFunc(candidates, f.budget.target-front-reserve, func(start, room int) int {
+			return room - current.tokensFrom(start)
+		})
+		cut := candidates[min(n, len(candidates)-1)]
+		f.next = original.clone()
+		f.cutAt(cut)
+		f.settle()
+		front = f.after.total - f.after.tokensFrom(cut)
+	}
+	if f.after.total+reserve > f.budget.trigger { // the guesses did not settle
+		f.cutAt(f.newest())
+		f.settle()
+	}
+	return true
+}
+
+// gain is what the fold frees.
+func (f *fold) gain() int { return f.view.total - f.after.total }
+
+func (f *fold) fits() bool { return f.after.total <= f.budget.limit }
+
+func (f *fold) trigger() string {
+	if f.manual != nil {
+		return "manual"
+	}
+	return "auto"
+}
+
+// finish asks the hooks, if no step has, and closes the outcome.
+func (f *fold) finish(ctx context.Context) {
+	f.outcome.Checkpoint = f.advise(ctx, f.losing).Checkpoint
+	f.outcome.DurationMS = time.Since(f.began).Milliseconds()
+}
+
+// adopt makes a fold's plan the boundary at this position, and reports it.
+func (t *Turn) adopt(ctx context.Context, p plan, o outcome, trigger string) Event {
+	won := t.commit(ctx, p, o.Checkpoint)
+	event := t.describe(o, trigger)
+	if won {
+		t.folded = true
+		t.degrade(o.Reasons...)
+		t.announce(ctx, event)
+	}
+	return event
+}
+
+// foldWithoutWaiting tries the steps before the first that calls out, so that a
+// request waits for a summary only if it cannot go without one.
+func (t *Turn) foldWithoutWaiting(ctx context.Context) bool {
+	slow := slices.IndexFunc(t.Policy.Steps, func(s Step) bool {
+		_, callsOut := s.(interface{ callsOut() })
+		return callsOut
+	})
+	if slow < 0 {
+		return false
+	}
+	f := t.newFold()
+	f.fitAnchors()
+	if f.run(ctx, t.Policy.Steps[:slow]); f.after.total > f.budget.limit-f.budget.worthwhile(f.after) || len(f.outcome.Steps) == 0 {
+		return false
+	}
+	f.finish(ctx)
+	t.adopt(ctx, f.next, f.outcome, f.trigger())
+	return !t.over()
+}
+
+// foldNow folds while the request waits, with the last resort if need be.
+func (t *Turn) foldNow(ctx context.Context) error {
+	release, changed, err := t.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if changed && !t.over() {
+		return nil
+	}
+	f := t.newFold()
+	if !f.fitAnchors() {
+		t.degrade("cannot_fit")
+		return nil
+	}
+	f.run(ctx, t.Policy.Steps)
+	if ctx.Err() != nil || errors.Is(f.failure, ErrBusy) && !f.fits() {
+		return errors.Join(ctx.Err(), f.failure)
+	}
+	if f.lastResort(); len(f.outcome.Steps) == 0 && !t.over() {
+		t.degrade(f.outcome.Reasons...)
+		return nil
+	}
+	f.finish(ctx)
+	t.adopt(ctx, f.next, f.outcome, f.trigger())
+	return nil
+}
+
+// lock waits until no other request is folding at this position, and reports
+// whether another has put a new boundary in force meanwhile.
+func (t *Turn) lock(ctx context.Context) (release func(), changed bool, err error) {
+	err = poll(ctx, func() (ok bool) {
+		release, ok = t.engine.store.Lease(ctx, t.key(foldingLease, t.position))
+		return ok
+	})
+	if err != nil {
+		return nil, false, err
+	}
+	before := t.boundary
+	if t.refresh(ctx); t.boundary == nil {
+		t.boundary = before
+	}
+	if changed = t.boundary != nil && (before == nil || t.boundary.ID != before.ID); changed {
+		t.view = t.build(t.plan())
+		t.saveTrail()
+	}
+	return release, changed, nil
+}

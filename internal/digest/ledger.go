@@ -1,0 +1,183 @@
+package digest
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/pleat/pleat/history"
+)
+
+// An Entry is one message of a conversation.
+type Entry struct {
+	*history.Message
+	// Number is its place in the conversation, from 1.
+	Number int
+	// Output marks tool results and command output, whichever role they came in.
+	Output bool
+}
+
+// A Ledger ranks the exact values of a conversation by how likely the model is
+// to need them again.
+type Ledger struct {
+	ranked []*value
+	count  func(string) int
+}
+
+type value struct {
+	text   string
+	kind   kind
+	source string // the call or speaker that it first came from
+	seenIn []int  // message numbers
+	score  float64
+	tokens int
+}
+
+// What a mention counts for. A value that the model or the user wrote is far
+// likelier to come back than one of hundreds in a listing.
+const (
+	writtenWeight = 1.0
+	outputWeight  = 0.3
+	crowdedOutput = 30 // values; past this, each one of an output counts for less
+	halfLife      = 24 // model outputs
+)
+
+// NewLedger reads entries, oldest first. count counts a text's tokens.
+func NewLedger(entries []Entry, count func(string) int) *Ledger {
+	l := &Ledger{count: count}
+	byText := map[string]*value{}
+	age := 0
+	for _, e := range entries {
+		if e.Role == history.Assistant && !e.Has(history.Reasoning) || e.Has(history.Call) {
+			age++
+		}
+	}
+	calls := map[string]*history.Part{}
+	var mentioned []*value
+	for _, e := range entries {
+		if e.Role == history.Assistant && !e.Has(history.Reasoning) || e.Has(history.Call) {
+			age--
+		}
+		mentioned = mentioned[:0]
+		for i := range e.Parts {
+			source := sourceOf(e, &e.Parts[i], calls)
+			for text := range texts(e.Parts[i : i+1]) {
+				for word, k := range scan(text) {
+					v := byText[word]
+					if v == nil {
+						v = &value{text: word, kind: k, source: source}
+						byText[word], l.ranked = v, append(l.ranked, v)
+					}
+					if n := len(v.seenIn); n == 0 || v.seenIn[n-1] != e.Number {
+						v.seenIn, mentioned = append(v.seenIn, e.Number), append(mentioned, v)
+					}
+				}
+			}
+		}
+		weight := writtenWeight
+		if e.Output {
+			weight = outputWeight
+		}
+		weight *= math.Sqrt(crowdedOutput/float64(max(len(mentioned), crowdedOutput))) * halfLife / float64(halfLife+age)
+		for _, v := range mentioned {
+			v.score += weight
+		}
+	}
+	for _, v := range l.ranked {
+		v.score /= math.Sqrt(float64(len(v.text) + 6)) // a long value takes the room of several
+	}
+	slices.SortStableFunc(l.ranked, func(a, b *value) int { return cmp.Compare(b.score, a.score) })
+	return l
+}
+
+// sourceOf says where a part's values come from. It keeps calls up to date.
+func sourceOf(e Entry, p *history.Part, calls map[string]*history.Part) string {
+	switch {
+	case p.Kind == history.Call:
+		calls[p.ID] = p
+	case p.Kind == history.Result && calls[p.ID] != nil:
+		call, about := calls[p.ID], ""
+		for _, argument := range arguments(call.Text) {
+			if about = oneLine(argument, 48); about != "" {
+				break
+			}
+		}
+		return fmt.Sprintf("%s(%s)", oneLine(call.Name, 64), about)
+	case e.Output:
+		return "command output"
+	}
+	return "the " + e.Role.String()
+}
+
+func oneLine(s string, size int) string {
+	line := strings.Join(strings.Fields(Prefix(s, size)), " ")
+	if len(s) > size {
+		line += "…"
+	}
+	return line
+}
+
+// Values lays out the best values that no shown message holds, in at most budget tokens.
+func (l *Ledger) Values(shown func(number int) bool, budget int) string {
+	var chosen []*value
+	sources := map[string]bool{}
+	covered := map[string]bool{}
+	budget -= 12 // the labels of the kinds
+	for _, v := range l.ranked {
+		if budget < 4 {
+			break
+		}
+		if covered[v.text] || slices.ContainsFunc(v.seenIn, shown) {
+			continue
+		}
+		if v.tokens == 0 {
+			v.tokens = l.count(" " + v.text)
+		}
+		cost := v.tokens
+		if v.kind == idValue && !sources[v.source] {
+			cost += l.count(v.source) + 3
+		}
+		if cost > budget {
+			budget-- // so that the search for a last small value ends
+			continue
+		}
+		budget -= cost
+		chosen, sources[v.source] = append(chosen, v), sources[v.source] || v.kind == idValue
+		cover(covered, v.text)
+	}
+	return layOut(slices.DeleteFunc(chosen, func(v *value) bool { return covered[v.text] }))
+}
+
+// cover notes the values that can be read off a longer one, as a file's name
+// can off its path.
+func cover(covered map[string]bool, text string) {
+	for i := range len(text) {
+		if text[i] == '/' || text[i] == '.' {
+			covered[text[:i]], covered[text[i+1:]] = true, true
+		}
+	}
+}
+
+func layOut(values []*value) string {
+	slices.SortFunc(values, func(a, b *value) int {
+		if a.kind == idValue && b.kind == idValue { // as they came, so that those of one record stay together
+			return cmp.Or(cmp.Compare(a.seenIn[0], b.seenIn[0]), cmp.Compare(a.text, b.text))
+		}
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.text, b.text))
+	})
+	var labels []string
+	lines := map[string][]string{}
+	for _, v := range values {
+		label := [...]string{pathValue: "Paths and URLs", nameValue: "Names", idValue: "From " + v.source}[v.kind]
+		if lines[label] == nil {
+			labels = append(labels, label)
+		}
+		lines[label] = append(lines[label], v.text)
+	}
+	for i, label := range labels {
+		labels[i] = label + ": " + strings.Join(lines[label], " ")
+	}
+	return strings.Join(labels, "\n")
+}
