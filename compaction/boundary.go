@@ -253,8 +253,10 @@ func (t *Turn) commit(ctx context.Context, p plan, checkpoint string) (won bool)
 	return t.boundary != nil && t.boundary.ID == b.ID
 }
 
+func (t *Turn) place() place { return place{t.seed, t.items[t.position].Chain} }
+
 func (t *Turn) saveTrail() {
 	if t.position >= 0 {
-		t.engine.trails.Add(place{t.seed, t.items[t.position].Chain}, t.trail, 160)
+		t.engine.trails.Add(t.place(), t.trail, 160)
 	}
 }

@@ -3,6 +3,8 @@ package compaction
 import (
 	"math"
 	"time"
+
+	"github.com/pleat/pleat/history"
 )
 
 // A gauge turns Pleat's estimates into the provider's tokens. It passes through
@@ -79,21 +81,39 @@ func (t *Turn) learn(update func(*lesson)) {
 	t.engine.lessons.Add(t.Scope, t.lesson, 128)
 }
 
-// Observe takes in the provider's count of the view, which may be 0 for none.
-// It does not touch the request's body, so it may follow the body's release.
-func (t *Turn) Observe(counted int) {
+// Accepted ends the turn with the provider taking the view. Call observe with
+// the provider's count of the view, or 0, when the reply has told it. observe
+// holds nothing of the request, so a long stream does not keep that in memory.
+func (t *Turn) Accepted() (observe func(counted int)) {
+	if t.recovery.guessed { // only now, so that an error which no fold cures teaches nothing
+		t.learn(func(l *lesson) {
+			l.window, l.expires = Window{Tokens: t.recovery.limit}, time.Now().Add(lessonLife)
+		})
+	}
 	sent := t.view.total
 	if t.Policy.Shadow {
 		sent = t.whole
 	}
-	believed := false
-	if t.trail.gauge, believed = t.trail.gauge.observe(sent, counted); believed {
+	rest := &Turn{Job: Job{Scope: t.Scope}, engine: t.engine, seed: t.seed, trail: t.trail, position: min(t.position, 0)}
+	if t.position >= 0 {
+		rest.items = []*history.Item{t.items[t.position]}
+	}
+	return func(counted int) { rest.observe(sent, counted) }
+}
+
+func (t *Turn) observe(sent, counted int) {
+	g, believed := t.trail.gauge.observe(sent, counted)
+	if believed && t.position >= 0 {
+		// Another request may have moved the trail on since this one left it.
+		if current, ok := t.engine.trails.Get(t.place()); ok {
+			t.trail = current
+		}
+		t.trail.gauge = g
 		t.saveTrail()
 	}
 	t.learn(func(l *lesson) {
-		l.accepted = max(l.accepted, t.trail.gauge.tokens(sent))
-		if believed {
-			l.scale = t.trail.gauge.scale
+		if l.accepted = max(l.accepted, g.tokens(sent)); believed {
+			l.scale = g.scale
 		}
 	})
 }

@@ -78,16 +78,6 @@ func (t *Turn) lowerLimit(r refusal.Refusal) {
 	t.recovery.limit, t.recovery.guessed = max(limit, 1), true
 }
 
-// Accepted notes that the provider took the view. Only then is a guessed limit
-// remembered, so that an error which no fold cures teaches nothing.
-func (t *Turn) Accepted() {
-	if t.recovery.guessed {
-		t.learn(func(l *lesson) {
-			l.window, l.expires = Window{Tokens: t.recovery.limit}, time.Now().Add(lessonLife)
-		})
-	}
-}
-
 // undoRecovery takes back folds that did not help, so that the conversation loses nothing by them.
 func (t *Turn) undoRecovery(ctx context.Context) {
 	if t.boundary == t.recovery.before {

@@ -1,6 +1,7 @@
 package compaction
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -67,8 +68,8 @@ func (f *fold) newSummaryJob(s *Summarize, w Writer, instructions string, length
 	if j.maxTokens == 0 {
 		j.maxTokens = least(2*length+thinkingRoom, w.MaxOutput)
 	}
-	if w.Own && f.lesson.window.Tokens > 0 {
-		j.writer.Window = f.lesson.window
+	if w.Own {
+		j.writer.Window = cmp.Or(f.lesson.window, f.Window)
 	}
 	const unknownWindow = 100_000
 	input := f.budget.limit

@@ -36,8 +36,8 @@ type Endpoint struct {
 	Dialect Dialect
 	// Counting marks the endpoint that only counts a request's tokens.
 	Counting bool
-	// Path is the path of the endpoint that generates.
-	Path string
+	// Path is the path of the endpoint that generates, and Base what precedes the dialect's part of it.
+	Path, Base string
 }
 
 // EndpointAt recognises a URL path by its ending, so that gateways' and Azure's
@@ -45,11 +45,9 @@ type Endpoint struct {
 func EndpointAt(path string) (Endpoint, bool) {
 	trimmed := strings.TrimSuffix(path, "/")
 	for d, g := range grammars {
-		if strings.HasSuffix(trimmed, g.path) {
-			return Endpoint{Dialect: d, Path: path}, true
-		}
-		if base, ok := strings.CutSuffix(trimmed, g.countPath); ok && strings.HasSuffix(base, g.path) {
-			return Endpoint{Dialect: d, Counting: true, Path: base}, true
+		generating := strings.TrimSuffix(trimmed, g.countPath)
+		if base, ok := strings.CutSuffix(generating, g.path); ok {
+			return Endpoint{Dialect: d, Counting: generating != trimmed, Path: generating, Base: base}, true
 		}
 	}
 	return Endpoint{}, false

@@ -21,6 +21,12 @@ var responsesGrammar = grammar{
 	failure: openAIFailure,
 }
 
+// AsksProviderToCompact reports whether the request ends in a compaction_trigger item.
+func (r *Request) AsksProviderToCompact() bool {
+	last := len(r.Items) - 1
+	return r.Items[last].Role == Pinned && r.Message(last).Parts[0].Name == "compaction_trigger"
+}
+
 func decodeItem(m *Message, v value) {
 	if v.is('"') { // the whole input
 		m.Role, m.Parts = User, []Part{textPart(v, span{})}
