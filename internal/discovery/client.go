@@ -49,7 +49,9 @@ func newClient(q Query) *client {
 	if header == nil {
 		header = http.Header{}
 	}
-	header.Del("Accept-Encoding")
+	for _, ofTheRequest := range []string{"Accept-Encoding", "Content-Length", "Content-Encoding", "Content-Md5", "Content-Digest", "Idempotency-Key"} {
+		header.Del(ofTheRequest)
+	}
 	header.Set("Accept", "application/json")
 	header.Set("X-Pleat-Purpose", "discovery")
 	header.Set("Anthropic-Version", cmp.Or(header.Get("Anthropic-Version"), "2023-06-01")) // Anthropic requires it.

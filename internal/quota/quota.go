@@ -34,6 +34,9 @@ func (q *Quota) Take(t Tenant, n int64, l Limits) bool {
 
 // Give returns units that were taken.
 func (q *Quota) Give(t Tenant, n int64) {
+	if n == 0 {
+		return
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.total -= n
