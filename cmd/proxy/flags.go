@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"math"
 
@@ -9,11 +8,10 @@ import (
 
 	"github.com/pleat/pleat/internal/store"
 	"github.com/pleat/pleat/policy"
-	"github.com/pleat/pleat/proxy"
 )
 
 type limitFlag struct {
-	Limit tokenCount `placeholder:"TOKENS" help:"Most input tokens to send. Default: what the model's window allows."`
+	Limit int `placeholder:"TOKENS" help:"Most input tokens to send. Default: what the model's window allows."`
 }
 
 // routeFlags decide where requests go and how they are folded.
@@ -25,7 +23,7 @@ type routeFlags struct {
 
 // load reads the config, in which every route must have an upstream.
 func (f routeFlags) load() (*policy.Config, error) {
-	config, err := policy.Load(f.Config, policy.Options{Upstream: f.Upstream, Limit: int(f.Limit)})
+	config, err := policy.Load(f.Config, policy.Options{Upstream: f.Upstream, Limit: f.Limit})
 	if err != nil {
 		return nil, err
 	}
@@ -37,25 +35,15 @@ type storeFlags struct {
 	StoreSize byteSize `placeholder:"SIZE" default:"1GiB" help:"Cap on the SQLite file. Default: ${default}."`
 }
 
-// newProxy builds a proxy on the store that the flags name.
-func (f storeFlags) newProxy(o proxy.Options) (*proxy.Proxy, error) {
-	o.Store, o.StoreMaxBytes = f.Store, int64(f.StoreSize)
-	if o.Store == "" {
-		var err error
-		if o.Store, err = store.DefaultPath(); err != nil {
-			return nil, fmt.Errorf("%w; name a file with --store, or use --store memory", err)
-		}
+func (f storeFlags) location() (string, error) {
+	if f.Store != "" {
+		return f.Store, nil
 	}
-	return proxy.New(o)
-}
-
-type tokenCount int
-
-func (n tokenCount) Validate() error {
-	if n < 0 {
-		return errors.New("must not be negative")
+	path, err := store.DefaultPath()
+	if err != nil {
+		return "", fmt.Errorf("%w; name a file with --store, or use --store memory", err)
 	}
-	return nil
+	return path, nil
 }
 
 type byteSize int64

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/rs/zerolog"
 
@@ -20,7 +23,7 @@ type greeting struct {
 func (g greeting) print(log zerolog.Logger) {
 	if !onTerminal() {
 		log = log.Level(zerolog.InfoLevel)
-		line := log.Info().Str("version", version()).Int("routes", len(g.config.Routes)).
+		line := log.Info().Str("version", version()).Strs("upstreams", g.upstreams()).
 			Str("openai_base_url", g.baseURL+"/v1").Str("anthropic_base_url", g.baseURL)
 		if g.dashboard != "" {
 			line = line.Str("dashboard", g.dashboard)
@@ -30,7 +33,16 @@ func (g greeting) print(log zerolog.Logger) {
 	}
 	fmt.Fprintf(os.Stderr, "Pleat %s is ready. Give your client its base URL:\n\n", version())
 	fmt.Fprintf(os.Stderr, "  OpenAI style     %s/v1\n  Anthropic style  %[1]s\n\n", g.baseURL)
-	if g.dashboard != "" {
-		fmt.Fprintf(os.Stderr, "  Dashboard        %s\n\n", g.dashboard)
+	fmt.Fprintf(os.Stderr, "  Forwarding to    %s\n", printable(strings.Join(g.upstreams(), ", ")))
+	fmt.Fprintf(os.Stderr, "  Dashboard        %s\n\n", cmp.Or(g.dashboard, "off"))
+}
+
+func (g greeting) upstreams() []string {
+	var origins []string
+	for _, route := range g.config.Routes {
+		if o := origin(route.Upstream); !slices.Contains(origins, o) {
+			origins = append(origins, o)
+		}
 	}
+	return origins
 }

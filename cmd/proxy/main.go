@@ -4,13 +4,20 @@
 package main
 
 import (
+	"fmt"
 	"os"
+	"strings"
 
 	"github.com/alecthomas/kong"
 )
 
 type commands struct {
 	Serve   serveCmd   `cmd:"" default:"withargs" help:"Run the proxy. This is the default command."`
+	Run     runCmd     `cmd:"" help:"Run a command behind a private proxy."`
+	Check   checkCmd   `cmd:"" help:"Check a config file and say what its routes do."`
+	Count   countCmd   `cmd:"" help:"Count the tokens of a saved conversation."`
+	Compact compactCmd `cmd:"" help:"Fold a saved conversation now."`
+	Replay  replayCmd  `cmd:"" help:"Compare policies on a saved conversation, offline."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 }
 
@@ -25,6 +32,7 @@ Examples:
 	pleat count conversation.json`
 
 func main() {
+	unsetEmptyVariables()
 	parser := kong.Must(new(commands),
 		kong.Name("pleat"),
 		kong.Description(description),
@@ -34,10 +42,23 @@ func main() {
 	)
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {
-		parser.Errorf("%v (see pleat --help)", err)
+		fmt.Fprintf(os.Stderr, "pleat: %v (see pleat --help)\n", err)
 		os.Exit(2)
 	}
-	parser.FatalIfErrorf(command.Run())
+	if err := command.Run(); err != nil {
+		fmt.Fprintln(os.Stderr, "pleat:", err)
+		os.Exit(1)
+	}
+}
+
+// unsetEmptyVariables makes PLEAT_LIMIT= mean the default, since templates
+// write that for a setting that was left out.
+func unsetEmptyVariables() {
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); value == "" && strings.HasPrefix(name, "PLEAT_") {
+			_ = os.Unsetenv(name)
+		}
+	}
 }
 
 // printHelp adds the flags of serve to the top-level help, as they work there too.

@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -14,7 +14,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pleat/pleat/internal/admin"
-	"github.com/pleat/pleat/internal/hostguard"
 	"github.com/pleat/pleat/internal/telemetry"
 	"github.com/pleat/pleat/policy"
 	"github.com/pleat/pleat/proxy"
@@ -41,15 +40,19 @@ Examples:
 	PLEAT_ADMIN_TOKEN=secret pleat serve --config pleat.yaml --listen :8484 --admin :8485`
 }
 
+func (c *serveCmd) Validate() error {
+	if c.Drain < 0 || c.DrainDelay < 0 {
+		return errors.New("--drain and --drain-delay must not be negative")
+	}
+	return nil
+}
+
 // A service is a running proxy with its listeners.
 type service struct {
 	*serveCmd
-	log    zerolog.Logger
-	proxy  *proxy.Proxy
-	server *http.Server
-	ready  atomic.Bool
-	// failed receives the error of each server that stops serving.
-	failed chan error
+	log   zerolog.Logger
+	front *frontend
+	ready atomic.Bool
 }
 
 func (c *serveCmd) Run() error {
@@ -58,7 +61,7 @@ func (c *serveCmd) Run() error {
 	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
 	signal.Notify(reload, syscall.SIGHUP)
 
-	s := &service{serveCmd: c, log: newLog(c.LogLevel.level()), failed: make(chan error, 2)}
+	s := &service{serveCmd: c, log: newLog(c.LogLevel.level())}
 	config, err := c.load()
 	if err != nil {
 		return err
@@ -78,14 +81,15 @@ func (c *serveCmd) Run() error {
 			s.reload()
 		case <-stop:
 			return s.stop(stop)
-		case err := <-s.failed:
-			_ = s.proxy.Close()
+		case err := <-s.front.failed:
+			_ = s.front.proxy.Close()
 			return fmt.Errorf("serve: %w", err)
 		}
 	}
 }
 
-// start returns once both listeners are serving. They last until the process exits.
+// start returns once both listeners are serving. Admin lasts until the process
+// exits, so that it can report the drain.
 func (s *service) start(config *policy.Config) error {
 	listener, err := listen("--listen", s.Listen)
 	if err != nil {
@@ -98,13 +102,11 @@ func (s *service) start(config *policy.Config) error {
 			return err
 		}
 	}
-	if s.proxy, err = s.newProxy(options); err != nil {
+	if s.front, err = s.startFrontend(listener, options); err != nil {
 		return err
 	}
-	s.server = newServer(hostguard.Wrap(listener.Addr(), s.proxy), s.log)
 	s.ready.Store(true)
 	hello.print(s.log)
-	go func() { s.failed <- s.server.Serve(listener) }()
 	return nil
 }
 
@@ -125,7 +127,10 @@ func (s *service) startAdmin(baseURL string) (url string, observers []telemetry.
 	if err != nil {
 		return "", nil, err
 	}
-	go func() { s.failed <- newServer(dashboard, s.log).Serve(listener) }()
+	go func() {
+		err := newServer(dashboard, s.log).Serve(listener)
+		s.log.Error().Err(err).Msg("the admin listener failed")
+	}()
 	return localURL(listener), []telemetry.Observer{metrics, dashboard}, nil
 }
 
@@ -136,32 +141,34 @@ func (s *service) reload() {
 		return
 	}
 	limitMemory(config.Limits)
-	s.proxy.Reload(config)
+	s.front.proxy.Reload(config)
 	s.log.Info().Int("routes", len(config.Routes)).Msg("reloaded")
 }
 
-// stop lets requests, then background summaries and hooks, finish. The deadline
-// or a signal on again cuts that short.
+// stop drains until the deadline, or until a signal on again.
 func (s *service) stop(again <-chan os.Signal) error {
 	s.ready.Store(false)
 	s.log.Info().Stringer("deadline", s.DrainDelay+s.Drain).Msg("draining; signal again to stop at once")
-	drained := make(chan struct{})
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 	go func() {
-		defer close(drained)
-		time.Sleep(s.DrainDelay)
-		_ = s.server.Shutdown(context.Background())
-		s.proxy.Wait()
+		<-again
+		cancel()
 	}()
 	select {
-	case <-drained:
-		s.log.Info().Msg("stopped")
-	case <-time.After(s.DrainDelay + s.Drain):
-		s.log.Warn().Msg("stopped at the deadline, cutting what was still open")
-	case <-again:
-		s.log.Warn().Msg("stopped by a second signal, cutting what was still open")
+	case <-time.After(s.DrainDelay):
+	case <-ctx.Done():
 	}
-	_ = s.server.Close()
-	return s.proxy.Close()
+	drained, err := s.front.stop(ctx, s.Drain)
+	switch {
+	case drained:
+		s.log.Info().Msg("stopped")
+	case ctx.Err() != nil:
+		s.log.Warn().Msg("stopped by a second signal, cutting what was still open")
+	default:
+		s.log.Warn().Msg("stopped at the deadline, cutting what was still open")
+	}
+	return err
 }
 
 // limitMemory makes the collector work harder as buffered bodies near their
