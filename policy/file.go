@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -89,11 +90,13 @@ func (r *reader) conditions(n *node) (c conditions) {
 	return c
 }
 
+// parsePrefix returns the prefix escaped, as clients send it.
 func parsePrefix(s string) (string, error) {
-	if !strings.HasPrefix(s, "/") || strings.ContainsAny(s, "*?#") {
+	path, err := url.PathUnescape(s)
+	if err != nil || !strings.HasPrefix(s, "/") || strings.ContainsAny(s, "*?#") {
 		return "", errors.New("must be a plain path that starts with a slash, such as /support")
 	}
-	return strings.TrimRight(s, "/"), nil
+	return strings.TrimRight((&url.URL{Path: path, RawPath: s}).EscapedPath(), "/"), nil
 }
 
 func parseGlob(s string) (glob, error) {

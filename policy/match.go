@@ -7,7 +7,7 @@ import (
 )
 
 // Match returns the first route that matches a request, and the path without
-// that route's prefix. If none does, the route is nil.
+// that route's prefix. If none does, the route is nil. Both paths are escaped.
 //
 // A request that Pleat does not read has the model "". If no route matches it
 // as it is, it takes the first whose other conditions hold.

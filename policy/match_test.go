@@ -12,6 +12,7 @@ routes:
   - {name: team, match: {path_prefix: /support/, headers: {x-team: help}}}
   - {name: mini, match: {path_prefix: /support, model: "*-mini"}}
   - {name: support, match: {path_prefix: /support}}
+  - {name: desk, match: {path_prefix: /büro}}
   - {name: llama, match: {model: "meta*llama*b"}}
   - {name: exact, match: {model: "gpt-4.1"}}
 models:
@@ -28,6 +29,7 @@ func TestFirstMatchingRouteWins(t *testing.T) {
 		{"/support/v1/messages", "a-mini", "help", "team /v1/messages"},
 		{"/support/v1/messages", "a-mini", "Help", "mini /v1/messages"},
 		{"/support", "big", "", "support /"},
+		{"/b%C3%BCro/a%2Fb", "big", "", "desk /a%2Fb"},
 		{"/supporter/v1", "big", "help", "none "},
 		{"/v1/responses", "meta/x/llama-8b", "", "llama /v1/responses"},
 		{"/v1/responses", "gpt-4.1", "", "exact /v1/responses"},

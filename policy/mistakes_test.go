@@ -114,7 +114,7 @@ func TestEachMistakeGetsOneMessage(t *testing.T) {
 		{asStep("last_only: {n: 1}"), "takes no settings"},
 		{asStep("sliding: {keep: -1}"), "whole number"},
 		{asStep("prune_tool_results: {exclude: a}"), "must be a list"},
-		{asStep("summarize: {api_key: k}"), `needs the "upstream"`},
+		{asStep(`summarize: {api_key: "${EMPTY}"}`), "not empty"},
 		{asStep("summarize: {upstream: nowhere}"), "must be a URL"},
 	} {
 		if got := mistakes(t, tt.yaml); len(got) != 1 || !strings.Contains(got[0], tt.want) {
@@ -131,7 +131,7 @@ func TestMistakesNeverQuoteASecret(t *testing.T) {
 		inPolicy(`limit: "${KEY}"`),
 		inPolicy(`steps: ["${KEY}"]`),
 		asStep("summarize: {apikey: hunter2}"),
-		asStep("summarize: {api_key:hunter2}"),
+		asStep(`summarize: {"api_key:hunter2": x}`),
 		asStep("summarize: {api_key hunter2}"),
 		asStep(`summarize: {api_key: "hunter2}`),
 		asStep("summarize: {api_key: *hunter2}"),

@@ -71,9 +71,6 @@ func (r *reader) summarize(n *node) compaction.Step {
 		return u.String(), nil
 	})
 	r.mapping(n, known)
-	if key := n.get("api_key"); key != nil && n.get("upstream") == nil {
-		r.fail(key.line, `"api_key" needs the "upstream" that it is for (without both, summaries use the caller's credential)`)
-	}
 	return step
 }
 
