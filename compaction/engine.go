@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/singleflight"
 
@@ -18,7 +17,7 @@ import (
 	"github.com/pleat/pleat/internal/store"
 )
 
-var tracer = otel.Tracer("github.com/pleat/pleat/compaction")
+const tracerName = "github.com/pleat/pleat/compaction"
 
 // An Engine folds the conversations of many callers. All that it holds in
 // memory is bounded, and can be lost at the price of some repeated work.

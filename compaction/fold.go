@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/pleat/pleat/internal/digest"
@@ -75,7 +76,7 @@ func (f *fold) newest() int {
 
 // run applies steps in order until the view is under the target.
 func (f *fold) run(ctx context.Context, steps []Step) {
-	ctx, span := tracer.Start(ctx, "pleat.fold")
+	ctx, span := otel.Tracer(tracerName).Start(ctx, "pleat.fold")
 	defer span.End()
 	for _, step := range steps {
 		if f.after.total <= f.budget.target && !f.Policy.Always && f.manual == nil {
