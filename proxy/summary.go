@@ -57,7 +57,13 @@ func (h *host) Writer(step *compaction.Summarize, model string) compaction.Write
 	w.Complete = func(ctx context.Context, system, user string, maxTokens int) (string, compaction.Usage, error) {
 		call := call
 		call.System, call.User, call.MaxTokens = system, user, maxTokens
-		return complete(ctx, call)
+		text, usage, err := complete(ctx, call)
+		for _, o := range x.observers {
+			if o, ok := o.(telemetry.SummaryObserver); ok {
+				o.Summary(&telemetry.Summary{Route: x.route.Name, Model: call.Model, Usage: usage})
+			}
+		}
+		return text, usage, err
 	}
 	return w
 }

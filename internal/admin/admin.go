@@ -30,7 +30,7 @@ type Options struct {
 // that feeds its dashboard.
 type Admin struct {
 	http.Handler
-	telemetry.Observer
+	telemetry.SummaryObserver
 }
 
 // New returns an Admin. It fails if o.Addr is beyond loopback and o.Token is empty.
@@ -50,7 +50,7 @@ func New(o Options) (*Admin, error) {
 	mux.Handle("/", requireToken(o.Token, private))
 	mux.Handle("GET /healthz", probe(nil))
 	mux.Handle("GET /readyz", probe(o.Ready))
-	return &Admin{Handler: hostguard.Wrap(o.Addr, isolate(mux)), Observer: ledger}, nil
+	return &Admin{Handler: hostguard.Wrap(o.Addr, isolate(mux)), SummaryObserver: ledger}, nil
 }
 
 func probe(ok func() bool) http.HandlerFunc {

@@ -33,16 +33,16 @@ func (c *cost) add(d cost) {
 	c.UnpricedSummaries += d.UnpricedSummaries
 }
 
-// summaryCost prices a fold's summary calls, with no discount for caching.
-func summaryCost(e *compaction.Event) cost {
-	if e.Usage == (compaction.Usage{}) {
+// summaryCost prices summary calls, with no discount for caching.
+func summaryCost(model string, u compaction.Usage) cost {
+	if u == (compaction.Usage{}) {
 		return cost{}
 	}
-	m, _ := models.Lookup(telemetry.Label(e.SummaryModel))
+	m, _ := models.Lookup(telemetry.Label(model))
 	if m.Price.Input == 0 {
 		return cost{UnpricedSummaries: 1}
 	}
-	in, out := float64(max(e.Usage.InputTokens, 0)), float64(max(e.Usage.OutputTokens, 0))
+	in, out := float64(max(u.InputTokens, 0)), float64(max(u.OutputTokens, 0))
 	return cost{Summaries: (in*m.Price.Input + out*m.Price.Output) * perMillion}
 }
 

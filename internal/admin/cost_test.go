@@ -72,12 +72,24 @@ func TestNothingIsPricedWithoutUsageAndAPrice(t *testing.T) {
 
 func TestSummariesArePricedAtTheirOwnModel(t *testing.T) {
 	mini, _ := models.Lookup("gpt-5-mini")
-	e := &compaction.Event{Model: "gpt-5", SummaryModel: "gpt-5-mini", Usage: compaction.Usage{InputTokens: 2e6, OutputTokens: 1e6}}
-	if got, want := summaryCost(e).Net(), 2*mini.Price.Input+mini.Price.Output; want == 0 || math.Abs(got-want) > 1e-9 {
+	usage := compaction.Usage{InputTokens: 2e6, OutputTokens: 1e6}
+	if got, want := summaryCost("gpt-5-mini", usage).Net(), 2*mini.Price.Input+mini.Price.Output; want == 0 || math.Abs(got-want) > 1e-9 {
 		t.Errorf("net cost = %v, want %v", got, want)
 	}
-	e.SummaryModel = "home-made"
-	if got := summaryCost(e); got != (cost{UnpricedSummaries: 1}) {
+	if got := summaryCost("home-made", usage); got != (cost{UnpricedSummaries: 1}) {
 		t.Errorf("an unknown model costs %+v", got)
+	}
+}
+
+func TestRoutesPayForEverySummaryOnce(t *testing.T) {
+	l, f := newLedger(false), foldOf("c1", "b1", "")
+	f.SummaryModel, f.Usage = "gpt-5", compaction.Usage{InputTokens: 1000}
+	call := &telemetry.Summary{Route: f.Route, Model: f.SummaryModel, Usage: f.Usage}
+	l.Summary(call)
+	l.Fold(f)
+	l.Summary(call) // for a draft that is never adopted
+	o, one := l.overview(1), summaryCost(call.Model, call.Usage).Summaries
+	if route, conversation := o.All.Cost.Summaries, o.Conversations[0].Totals.Cost.Summaries; one == 0 || route != 2*one || conversation != one {
+		t.Errorf("at $%v a call, the route paid $%v and the conversation $%v", one, route, conversation)
 	}
 }

@@ -169,7 +169,8 @@ func TestOldConversationsAndTurnsAreForgottenButCounted(t *testing.T) {
 func TestLargeFoldsStayWithinTheByteBudget(t *testing.T) {
 	l, long := newLedger(true), strings.Repeat("word ", 1<<20)
 	for i := range maxConversations {
-		l.Fold(foldOf(fmt.Sprint("c", i), "b", long))
+		l.Fold(foldOf(fmt.Sprint("c", i), "b1", long))
+		l.Fold(foldOf(fmt.Sprint("c", i), "b2", long))
 	}
 	held := 0
 	for _, c := range l.conversations.Values() {

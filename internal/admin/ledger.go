@@ -100,6 +100,7 @@ func (l *ledger) Request(r *telemetry.Request) {
 
 func (l *ledger) Fold(f *telemetry.Fold) {
 	delta, record := foldTotals(&f.Event), newFold(f, l.showContent)
+	summaries := summaryCost(f.SummaryModel, f.Usage)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -107,8 +108,17 @@ func (l *ledger) Fold(f *telemetry.Fold) {
 	if f.Conversation != "" {
 		c = l.touch(f.Conversation, f.Route, telemetry.Label(f.Model))
 		c.addFold(record)
+		c.Totals.Cost.add(summaries) // The route was charged as each call ended.
 	}
 	l.record(f.Route, c, &delta)
+}
+
+func (l *ledger) Summary(s *telemetry.Summary) {
+	delta := totals{Cost: summaryCost(s.Model, s.Usage)}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.record(s.Route, nil, &delta)
 }
 
 func (l *ledger) StoreError(string) {

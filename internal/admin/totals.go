@@ -46,9 +46,9 @@ func foldTotals(e *compaction.Event) totals {
 	case e.Shadow:
 		return totals{}
 	case e.Result == compaction.Failed:
-		return totals{FailedFolds: 1, Cost: summaryCost(e)}
+		return totals{FailedFolds: 1}
 	default:
-		return totals{Folds: 1, Cost: summaryCost(e)}
+		return totals{Folds: 1}
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// Metrics is an [Observer] that keeps Prometheus metrics in a registry of its
+// Metrics is a [SummaryObserver] that keeps Prometheus metrics in a registry of its
 // own. No label holds a client's text, so clients cannot add series.
 type Metrics struct {
 	registry *prometheus.Registry
@@ -102,8 +102,12 @@ func (m *Metrics) Fold(f *Fold) {
 	for _, step := range f.Steps {
 		add(m.steps, 1, f.Route, step)
 	}
-	add(m.summaryTokens, f.Usage.InputTokens, f.Route, "input")
-	add(m.summaryTokens, f.Usage.OutputTokens, f.Route, "output")
+}
+
+// Summary implements [SummaryObserver].
+func (m *Metrics) Summary(s *Summary) {
+	add(m.summaryTokens, s.Usage.InputTokens, s.Route, "input")
+	add(m.summaryTokens, s.Usage.OutputTokens, s.Route, "output")
 }
 
 // StoreError implements [Observer].

@@ -58,6 +58,7 @@ func busyMetrics() *telemetry.Metrics {
 	m.Request(request(func(r *telemetry.Request) { r.Route, r.Shadow = "trial", true }))
 	m.Request(&telemetry.Request{Route: "default", Status: 400, Bypass: "not JSON"})
 	m.Fold(fold(compaction.Success))
+	m.Summary(&telemetry.Summary{Route: "default", Usage: compaction.Usage{InputTokens: 5000, OutputTokens: 300}})
 	shadow := fold(compaction.Success)
 	shadow.Shadow = true
 	m.Fold(shadow)
