@@ -93,6 +93,9 @@ func (f *fold) takeResult(out []json.RawMessage, from origins, end int) error {
 	var kept []replacement
 	last := -1
 	for n, raw := range out {
+		if !json.Valid(raw) { // Decode would not look past the first value
+			return fmt.Errorf("message %d is not one JSON value", n)
+		}
 		m, err := f.Request.Dialect.Decode(bytes.TrimSpace(raw))
 		if err != nil {
 			return fmt.Errorf("message %d: %w", n, err)
