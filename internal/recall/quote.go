@@ -23,8 +23,10 @@ const (
 func (x *Index) Quote(question string, budget int, count func(string) int) string {
 	q := readQuestion(question)
 	ranked, ours := x.rank(q)
-	if !ours {
-		budget /= 2 // the match may be chance, and the quote is paid for on every turn
+	// Quotes are paid for on every turn until the next fold, so they get less
+	// if the match may be chance, or the message is mostly about something else.
+	if !ours || len(question) > maxQuestion {
+		budget /= 2
 	}
 	dated := timeWords.in(q.text)
 	var chosen []int

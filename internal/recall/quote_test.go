@@ -125,12 +125,16 @@ func TestOneMatchLeavesTheBudgetUnspent(t *testing.T) {
 	}
 }
 
-func TestImpersonalQuestionGetsHalfTheBudget(t *testing.T) {
+func TestImpersonalOrPassingQuestionGetsHalfTheBudget(t *testing.T) {
 	x := NewIndex(chat(slices.Repeat([]string{"The ferry is late."}, 60)...))
-	ours := countWords(x.Quote("Is our ferry late?", 120, countWords))
-	other := countWords(x.Quote("Is the ferry late?", 120, countWords))
-	if ours != 120 || other != 60 {
-		t.Errorf("quoted %d and %d words, want 120 and 60", ours, other)
+	for question, want := range map[string]int{
+		"Is our ferry late?": 120,
+		"Is the ferry late?": 60,
+		strings.Repeat("The bags are packed. ", 20) + "Did we say the ferry is late?": 60,
+	} {
+		if got := countWords(x.Quote(question, 120, countWords)); got != want {
+			t.Errorf("%.30s: quoted %d words, want %d", question, got, want)
+		}
 	}
 }
 
