@@ -19,7 +19,7 @@ const (
 	laneCells       = 240 // the width of an outcome's picture
 	maxRanges       = 6   // named for one outcome
 	maxExcerpts     = 25  // for one outcome
-	maxExcerptBytes = 240
+	maxExcerptBytes = 180
 	maxSummaryBytes = 16 << 10
 )
 

@@ -66,10 +66,11 @@ func (l *logger) Fold(f *Fold) {
 func (l *logger) StoreError(op string) { l.log.Debug().Str("op", op).Msg("store error") }
 
 func (l *logger) event(warn bool) line {
+	level := zerolog.InfoLevel
 	if warn {
-		return line{l.log.Warn()}
+		level = zerolog.WarnLevel
 	}
-	return line{l.log.Info()}
+	return line{l.log.WithLevel(level)}
 }
 
 // A line is a log event whose own methods leave out zero values.
