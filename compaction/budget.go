@@ -78,8 +78,8 @@ func (b budget) allowances() allowances {
 	}
 	return allowances{
 		summary:      max(part(0.07, 4000), 100),
-		instructions: part(0.04, 8000),
-		values:       part(0.11, 12000),
+		instructions: part(0.035, 8000),
+		values:       part(0.115, 12000),
 		files:        part(0.02, 2000),
 		recall:       min(b.room/5, 2400),
 	}

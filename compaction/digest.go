@@ -56,7 +56,7 @@ func (f *fold) record(cut int, a allowances) digest.Record {
 		r.Files = digest.Files(calls, a.files, f.Counter.Text)
 	}
 	if a.values > 0 {
-		r.Values = f.values(a.values)
+		r.Values = f.values(a.values + f.spare)
 	}
 	return r
 }

@@ -25,6 +25,8 @@ type fold struct {
 	// background reports that no request is waiting for this fold.
 	background bool
 
+	// spare is room that the tail could not use, as its next group is too large. The values get it.
+	spare   int
 	began   time.Time
 	ledger  *digest.Ledger
 	advice  *Advice // nil until the hooks are asked
@@ -83,6 +85,9 @@ func (f *fold) run(ctx context.Context, steps []Step) {
 			break
 		}
 		f.try(ctx, step)
+	}
+	if len(steps) == len(f.Policy.Steps) && !slices.ContainsFunc(steps, callsOut) && f.after.total > f.budget.target {
+		f.try(ctx, dropOldest{})
 	}
 	span.SetAttributes(attribute.String("pleat.trigger", f.trigger()), attribute.StringSlice("pleat.steps", f.outcome.Steps),
 		attribute.StringSlice("pleat.degraded", f.outcome.Reasons),
@@ -153,12 +158,13 @@ func (f *fold) foldToTarget(reserve int) bool {
 	if len(candidates) == 0 {
 		return false
 	}
-	original := f.next
+	original, goal := f.next, f.budget.target-reserve-f.headroom()
+	f.spare = 0
 	// What stands before the tail depends on the cut, so a second pass corrects the first guess.
 	a := f.budget.allowances()
 	front := current.fixed + a.instructions + a.values
 	for range 2 {
-		n, _ := slices.BinarySearchFunc(candidates, f.budget.target-front-reserve, func(start, room int) int {
+		n, _ := slices.BinarySearchFunc(candidates, goal-front, func(start, room int) int {
 			return room - current.tokensFrom(start)
 		})
 		cut := candidates[min(n, len(candidates)-1)]
@@ -171,8 +177,16 @@ func (f *fold) foldToTarget(reserve int) bool {
 		f.cutAt(f.newest())
 		f.settle()
 	}
+	if spare := goal - f.after.total; spare > a.values/2 {
+		f.spare = min(spare, a.values)
+		f.settle()
+	}
 	return true
 }
+
+// headroom is left under the target for the turns that pass before a draft is
+// adopted, and so that the next fold is far off.
+func (f *fold) headroom() int { return (f.budget.target - f.view.fixed) / 4 }
 
 // gain is what the fold frees.
 func (f *fold) gain() int { return f.view.total - f.after.total }
@@ -204,13 +218,16 @@ func (t *Turn) adopt(ctx context.Context, p plan, o outcome, trigger string) Eve
 	return event
 }
 
+// callsOut reports whether a step waits for a model or another program.
+func callsOut(s Step) bool {
+	_, ok := s.(interface{ callsOut() })
+	return ok
+}
+
 // foldWithoutWaiting tries the steps before the first that calls out, so that a
 // request waits for a summary only if it cannot go without one.
 func (t *Turn) foldWithoutWaiting(ctx context.Context) bool {
-	slow := slices.IndexFunc(t.Policy.Steps, func(s Step) bool {
-		_, callsOut := s.(interface{ callsOut() })
-		return callsOut
-	})
+	slow := slices.IndexFunc(t.Policy.Steps, callsOut)
 	if slow < 0 {
 		return false
 	}

@@ -16,7 +16,7 @@ var standing = strings.Split("always|never|must|don't|don’t|do not|make sure|r
 // where people put the request around what they paste.
 func Instructions(entries []Entry, budget int, count func(string) int) string {
 	quotes := make([]string, len(entries))
-	longest := max(budget, 320) // in bytes: about a quarter of the budget
+	longest := max(budget*2/3, 320) // in bytes: about a sixth of the budget
 	take := func(budget int, wanted func(string) bool) (spent int) {
 		for i := len(entries) - 1; i >= 0 && budget-spent > 8; i-- {
 			text := Abridge(strings.TrimSpace(entries[i].Text()), longest)
@@ -34,7 +34,7 @@ func Instructions(entries []Entry, budget int, count func(string) int) string {
 	}
 	budget -= take(budget*2/3, func(text string) bool {
 		text = strings.ToLower(text)
-		return slices.ContainsFunc(standing, func(word string) bool { return strings.Contains(text, word) })
+		return len(text) <= longest && slices.ContainsFunc(standing, func(word string) bool { return strings.Contains(text, word) })
 	})
 	take(budget, func(string) bool { return true })
 	return strings.Join(slices.DeleteFunc(quotes, func(q string) bool { return q == "" }), "\n")

@@ -3,6 +3,7 @@ package digest
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -38,28 +39,37 @@ type value struct {
 // What a mention counts for. A value that the model or the user wrote is far
 // likelier to come back than one of hundreds in a listing.
 const (
-	writtenWeight = 1.0
-	outputWeight  = 0.3
-	crowdedOutput = 30 // values; past this, each one of an output counts for less
-	halfLife      = 24 // model outputs
+	outputWeight  = 0.4
+	crowded       = 30   // values; past this, each one in an output or a paste counts for less
+	halfLife      = 50   // messages
+	lastingWeight = 0.25 // however old
 )
+
+// usefulness weighs a value by its form, against the room that it takes.
+func usefulness(v *value) float64 {
+	weight := 1.0
+	switch text := v.text; {
+	case len(text) <= 5 && isDigit(text[0]) || v.kind == idValue && strings.Trim(text, "0123456789") != "" && strings.Trim(text, "0123456789.") == "":
+		weight = 0.15 // a line number or a measurement says little without its sentence
+	case v.kind == pathValue && strings.Count(text, "/") == 1 && !strings.ContainsAny(text, "._-"):
+		weight = 0.3 // most likely two words, as in and/or
+	}
+	size := len(v.text) + 8
+	for i := range len(v.text) {
+		if isDigit(v.text[i]) { // random characters take more tokens
+			size += 2
+		}
+	}
+	return weight / float64(size)
+}
 
 // NewLedger reads entries, oldest first. count counts a text's tokens.
 func NewLedger(entries []Entry, count func(string) int) *Ledger {
 	l := &Ledger{count: count}
 	byText := map[string]*value{}
-	age := 0
-	for _, e := range entries {
-		if e.Role == history.Assistant && !e.Has(history.Reasoning) || e.Has(history.Call) {
-			age++
-		}
-	}
 	calls := map[string]*history.Part{}
 	var mentioned []*value
-	for _, e := range entries {
-		if e.Role == history.Assistant && !e.Has(history.Reasoning) || e.Has(history.Call) {
-			age--
-		}
+	for n, e := range entries {
 		mentioned = mentioned[:0]
 		for i := range e.Parts {
 			source := sourceOf(e, &e.Parts[i], calls)
@@ -76,17 +86,19 @@ func NewLedger(entries []Entry, count func(string) int) *Ledger {
 				}
 			}
 		}
-		weight := writtenWeight
-		if e.Output {
-			weight = outputWeight
+		weight := lastingWeight + halfLife/float64(halfLife+len(entries)-n)
+		if e.Role != history.Assistant {
+			weight *= math.Sqrt(crowded / float64(max(len(mentioned), crowded)))
 		}
-		weight *= math.Sqrt(crowdedOutput/float64(max(len(mentioned), crowdedOutput))) * halfLife / float64(halfLife+age)
+		if e.Output {
+			weight *= outputWeight
+		}
 		for _, v := range mentioned {
 			v.score += weight
 		}
 	}
 	for _, v := range l.ranked {
-		v.score /= math.Sqrt(float64(len(v.text) + 6)) // a long value takes the room of several
+		v.score *= usefulness(v)
 	}
 	slices.SortStableFunc(l.ranked, func(a, b *value) int { return cmp.Compare(b.score, a.score) })
 	return l
@@ -123,7 +135,7 @@ func oneLine(s string, size int) string {
 func (l *Ledger) Values(shown func(number int) bool, budget int) string {
 	var chosen []*value
 	sources := map[string]bool{}
-	covered := map[string]bool{}
+	covered, paid := map[string]bool{}, map[string]int{}
 	budget -= 12 // the labels of the kinds
 	for _, v := range l.ranked {
 		if budget < 4 {
@@ -145,17 +157,22 @@ func (l *Ledger) Values(shown func(number int) bool, budget int) string {
 		}
 		budget -= cost
 		chosen, sources[v.source] = append(chosen, v), sources[v.source] || v.kind == idValue
-		cover(covered, v.text)
+		paid[v.text] = v.tokens
+		for part := range readOff(v.text) {
+			covered[part], budget = true, budget+paid[part]
+			delete(paid, part)
+		}
 	}
 	return layOut(slices.DeleteFunc(chosen, func(v *value) bool { return covered[v.text] }))
 }
 
-// cover notes the values that can be read off a longer one, as a file's name
-// can off its path.
-func cover(covered map[string]bool, text string) {
-	for i := range len(text) {
-		if text[i] == '/' || text[i] == '.' {
-			covered[text[:i]], covered[text[i+1:]] = true, true
+// readOff yields the values that can be read off a longer one, as a file's name can off its path.
+func readOff(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := range len(text) {
+			if (text[i] == '/' || text[i] == '.') && (!yield(text[:i]) || !yield(text[i+1:])) {
+				return
+			}
 		}
 	}
 }

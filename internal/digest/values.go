@@ -110,7 +110,7 @@ func scan(text string) iter.Seq2[string, kind] {
 				at += n
 			}
 			if at-start >= shortestValue {
-				v := strings.TrimLeft(strings.TrimRight(text[start:at], "./-:@+?&=#%~"), "-:+@")
+				v := trim(text[start:at])
 				if k := classify(v); k != notValue && !yield(v, k) {
 					return
 				}
@@ -123,6 +123,15 @@ func scan(text string) iter.Seq2[string, kind] {
 			}
 		}
 	}
+}
+
+// trim takes the sentence's punctuation off a run.
+func trim(run string) string {
+	v := strings.TrimLeft(strings.TrimRight(run, "./-:@+?&=#%~"), "-:+@")
+	if i := strings.LastIndex(v, "..."); i >= 0 { // an ellipsis, or a test runner's dots
+		return v[i+3:]
+	}
+	return v
 }
 
 // valueRune returns the size of the character at text[at] if it continues the
