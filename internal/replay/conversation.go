@@ -22,6 +22,7 @@ type Conversation struct {
 	assumedModel bool
 	entries      []history.Entry // one for each message, unchanged
 	turns        []turn
+	texts        texts
 }
 
 // A turn is one request and the model's answer to it.
@@ -42,7 +43,7 @@ func NewConversation(name string, saved *history.Request, model string) (*Conver
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	c := &Conversation{name: name, request: request, assumedModel: model == "" && saved.Model == ""}
+	c := &Conversation{name: name, request: request, texts: texts{}, assumedModel: model == "" && saved.Model == ""}
 	if err := c.findTurns(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -92,6 +93,7 @@ func (c *Conversation) findTurns() error {
 			c.turns, awaiting = append(c.turns, turn{messages: i}), false
 		}
 		values := digest.Values(r.Message(i))
+		c.texts[item.Hash] = readable(r.Message(i), values)
 		if item.Role == history.Assistant && len(c.turns) > 0 {
 			t := &c.turns[len(c.turns)-1]
 			t.outputTokens += int(counts[i])

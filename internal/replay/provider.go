@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -31,8 +32,11 @@ type provider struct {
 	texts texts
 }
 
-func newProvider(d history.Dialect, l *ledger, realSummaries bool) *provider {
-	return &provider{dialect: d, ledger: l, realSummaries: realSummaries, memo: history.NewMemo(64 << 20), texts: texts{}}
+func newProvider(c *Conversation, l *ledger, realSummaries bool) *provider {
+	return &provider{
+		dialect: c.request.Dialect, ledger: l, realSummaries: realSummaries,
+		memo: history.NewMemo(64 << 20), texts: maps.Clone(c.texts),
+	}
 }
 
 func (p *provider) RoundTrip(r *http.Request) (*http.Response, error) {

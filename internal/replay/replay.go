@@ -55,7 +55,7 @@ func Compare(ctx context.Context, c *Conversation, o Options) (*Report, error) {
 // play replays c under p, or with no proxy at all if p is nil.
 func play(ctx context.Context, c *Conversation, p *policy.Policy, o Options) (Result, error) {
 	ledger := &ledger{result: Result{Policy: baselineName}}
-	provider := newProvider(c.request.Dialect, ledger, o.Upstream != nil)
+	provider := newProvider(c, ledger, o.Upstream != nil)
 	transport, settle := http.RoundTripper(provider), func() {}
 	if p != nil {
 		pleat, err := proxy.New(proxy.Options{

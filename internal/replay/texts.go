@@ -29,7 +29,7 @@ func (t texts) shows(prompt *history.Request, value string) bool {
 	for i, item := range slices.Backward(prompt.Items) {
 		text, ok := t[item.Hash]
 		if !ok {
-			text = readable(prompt.Message(i))
+			text = readable(prompt.Message(i), digest.Values(prompt.Message(i)))
 			t[item.Hash] = text
 		}
 		if strings.Contains(text, value) {
@@ -39,9 +39,9 @@ func (t texts) shows(prompt *history.Request, value string) bool {
 	return bytes.Contains(prompt.System, []byte(value)) || bytes.Contains(prompt.Tools, []byte(value))
 }
 
-// readable includes the values themselves, as a call's arguments hold them escaped.
-func readable(m *history.Message) string {
-	pieces := digest.Values(m)
+// readable includes m's values, as a call's arguments hold them escaped.
+func readable(m *history.Message, values []string) string {
+	pieces := slices.Clip(values)
 	for i := range m.Parts {
 		pieces = append(pieces, m.Parts[i].Text, m.Parts[i].Output())
 	}
