@@ -70,7 +70,7 @@ func (l *logger) event(warn bool) line {
 	if warn {
 		level = zerolog.WarnLevel
 	}
-	return line{l.log.WithLevel(level)}
+	return line{l.log.WithLevel(level)} //nolint:zerologlint // The caller ends the line with Msg.
 }
 
 // A line is a log event whose own methods leave out zero values.
