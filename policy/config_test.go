@@ -287,3 +287,23 @@ func TestUnreadableFilesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestConfigsInTheDocsLoad(t *testing.T) {
+	o := policy.Options{Env: func(string) (string, bool) { return "set", true }}
+	for _, page := range []string{"../docs/configuration.md", "../docs/extending.md"} {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		blocks := strings.Split(string(text), "```yaml")[1:]
+		if len(blocks) == 0 {
+			t.Errorf("%s shows no config", page)
+		}
+		for _, block := range blocks {
+			yaml, _, _ := strings.Cut(block, "```")
+			if _, err := policy.Parse(page, []byte(yaml), o); err != nil {
+				t.Errorf("%v in:%s", err, yaml)
+			}
+		}
+	}
+}

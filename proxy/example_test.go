@@ -29,7 +29,7 @@ func ExampleProxy_RoundTripper() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pleat.Close()
+	defer func() { _ = pleat.Close() }()
 
 	sdk := openai.DefaultConfig("sk-example")
 	sdk.BaseURL = provider.URL + "/v1"
@@ -58,7 +58,7 @@ policies:
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pleat.Close()
+	defer func() { _ = pleat.Close() }()
 
 	server := httptest.NewServer(pleat.Wrap(http.HandlerFunc(smallModel)))
 	defer server.Close()
@@ -91,7 +91,7 @@ func ExampleNew_hooks() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pleat.Close()
+	defer func() { _ = pleat.Close() }()
 
 	server := httptest.NewServer(pleat)
 	defer server.Close()
@@ -112,7 +112,7 @@ func smallModel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	fmt.Fprint(w, `{"choices": [{"message": {"role": "assistant", "content": "Hello."}, "finish_reason": "stop"}]}`)
+	_, _ = io.WriteString(w, `{"choices": [{"message": {"role": "assistant", "content": "Hello."}, "finish_reason": "stop"}]}`)
 }
 
 // askAfterLongChat sends a history of about 10,000 tokens and returns the answer.

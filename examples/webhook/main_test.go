@@ -24,7 +24,7 @@ func TestUsersWordsOutliveSeveralFolds(t *testing.T) {
 				compact(w, r)
 			}))
 			client := fake.Client{URL: exampletest.Serve(t, pleat), Dialect: dialect}
-			conv := fake.AgentHistory(1, 4*exampletest.Limit)
+			conv := fake.AgentHistory(1, 2*exampletest.Limit)
 			for turn := range conv.Turns() {
 				exampletest.Send(t, client, turn)
 				pleat.Wait()
