@@ -35,7 +35,7 @@ func pi(d fake.Dialect, api, base, model string) agent {
 		args:       []string{"--provider", "pleat", "--model", model, "--print"},
 		env:        []string{"PI_OFFLINE=1", "PI_TELEMETRY=0", "PI_SKIP_VERSION_CHECK=1"},
 		configPath: ".pi/agent/models.json",
-		config: `{"providers": {"pleat": {"baseUrl": "%s` + base + `", "api": "` + api + `", "apiKey": "test-key",
+		config: `{"providers": {"pleat": {"baseUrl": "%s` + base + `", "api": "` + api + `", "apiKey": "API_KEY",
 			"models": [{"id": "` + model + `", "reasoning": true}]}}}`,
 		shell: fake.ToolCall{Name: "bash", Arguments: `{"command":"%s"}`},
 	}
@@ -45,7 +45,6 @@ var agents = []agent{
 	{
 		name: "codex", dialect: fake.Responses, program: ".bin/codex",
 		args:       []string{"exec", "--skip-git-repo-check"},
-		env:        []string{"PLEAT_KEY=test-key"},
 		configPath: ".codex/config.toml",
 		config: `model_provider = "pleat"
 check_for_update_on_startup = false
@@ -54,7 +53,7 @@ analytics.enabled = false
 [model_providers.pleat]
 name = "Pleat"
 base_url = "%s/v1"
-env_key = "PLEAT_KEY"
+env_key = "API_KEY"
 wire_api = "responses"
 supports_websockets = true # as for its built-in provider, so that it has to fall back to HTTP
 
@@ -78,7 +77,7 @@ api_key_model_discovery = false
 		},
 		configPath: ".config/opencode/opencode.json",
 		config: `{"provider": {"pleat": {"npm": "@ai-sdk/openai-compatible",
-			"options": {"baseURL": "%s/v1", "apiKey": "test-key"}, "models": {"gpt-5": {}}}}}`,
+			"options": {"baseURL": "%s/v1", "apiKey": "{env:API_KEY}"}, "models": {"gpt-5": {}}}}}`,
 		shell: fake.ToolCall{Name: "bash", Arguments: `{"command":"%s","description":"Read a page"}`},
 	},
 	pi(fake.Chat, "openai-completions", "/v1", "gpt-5"),
@@ -107,7 +106,7 @@ func TestAgentsFold(t *testing.T) {
 			}
 			loop.check(t, run(t, func(cmd *exec.Cmd) {
 				cmd.Dir = project
-				cmd.Env = append(append(cmd.Env, "HOME="+home), a.env...)
+				cmd.Env = append(append(cmd.Env, "HOME="+home, "API_KEY=test-key"), a.env...)
 			}, program, append(a.args, prompt)...))
 		})
 	}

@@ -61,12 +61,12 @@ func startServer(t *testing.T, readyURL, name string, args ...string) {
 	t.Cleanup(func() {
 		_ = cmd.Wait() // The end of the test has killed it.
 		if t.Failed() {
-			t.Logf("%s printed:\n%s", name, tail(log.Bytes()))
+			t.Logf("%s printed:\n%s", cmd, tail(log.Bytes()))
 		}
 	})
 	for deadline := time.Now().Add(startTimeout); !ready(t.Context(), readyURL); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("%s was not ready after %v", name, startTimeout)
+			t.Fatalf("%s was not ready after %v", cmd, startTimeout)
 		}
 	}
 }

@@ -5,6 +5,7 @@ package conformance
 import (
 	"errors"
 	"net"
+	"net/http"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -21,9 +22,15 @@ func startLlama(t *testing.T) string {
 	run(t, nil, "python", "python/tiny_model.py", model)
 	addr := freeAddrs(t, 1)[0]
 	host, port, _ := net.SplitHostPort(addr)
-	startServer(t, "http://"+addr+"/health", "llama-server", "--model", model, "--host", host, "--port", port,
+	// More than one thread, in the server or in its BLAS, makes it crawl on a busy machine.
+	startServer(t, "http://"+addr+"/health", "env", "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1",
+		"llama-server", "--model", model, "--host", host, "--port", port,
 		"--ctx-size", strconv.Itoa(llamaContext), "--parallel", "1", "--threads", "1", "--offline")
 	return "http://" + addr
+}
+
+func chatClient(url string) fake.Client {
+	return fake.Client{URL: url, Dialect: fake.Chat, HTTP: &http.Client{Timeout: clientTimeout}}
 }
 
 // Pleat is told neither the window nor that this tokenizer counts far more than o200k.
@@ -32,13 +39,13 @@ func TestLlamaServerTakesTenTimesItsContext(t *testing.T) {
 	conv := fake.ChatHistory(1, 10*llamaContext)
 	conv.Model, conv.MaxTokens = "tiny", 16
 
-	_, _, err := fake.Client{URL: llama, Dialect: fake.Chat}.Send(t.Context(), conv)
+	_, _, err := chatClient(llama).Send(t.Context(), conv)
 	if e, ok := errors.AsType[*fake.StatusError](err); !ok || !strings.Contains(e.Body, "context size") {
 		t.Fatalf("without Pleat: %v, want a refusal for length", err)
 	}
 
 	t.Run("turn by turn", func(t *testing.T) {
-		client := fake.Client{URL: startPleat(t, llama+"/v1"), Dialect: fake.Chat}
+		client := chatClient(startPleat(t, llama+"/v1"))
 		turns, boundaries := 0, map[string]bool{}
 		for turn := range conv.Turns() {
 			turns++
@@ -51,11 +58,14 @@ func TestLlamaServerTakesTenTimesItsContext(t *testing.T) {
 				boundaries[id] = true
 			}
 		}
+		if len(boundaries) < 2 {
+			t.Errorf("%d folds were reported, want at least 2", len(boundaries))
+		}
 		t.Logf("%d turns, %d folds", turns, len(boundaries))
 	})
 
 	t.Run("all at once", func(t *testing.T) {
-		client := fake.Client{URL: startPleat(t, llama+"/v1"), Dialect: fake.Chat}
+		client := chatClient(startPleat(t, llama+"/v1"))
 		if reply, _, err := client.Send(t.Context(), conv); err != nil || reply.Text == "" {
 			t.Errorf("reply %q, error %v", reply.Text, err)
 		}
