@@ -108,7 +108,9 @@ func (f *fold) summarize(ctx context.Context, s *Summarize, base summary, length
 	}
 	select {
 	case r := <-done:
-		f.outcome.SummaryModel = job.writer.Model
+		if f.outcome.SummaryModel = job.writer.Model; job.writer.StandIn {
+			f.outcome.Reasons = union(f.outcome.Reasons, "summary_by_own_model")
+		}
 		f.outcome.Usage.InputTokens += int(job.inputTokens.Load())
 		f.outcome.Usage.OutputTokens += int(job.outputTokens.Load())
 		return r.text, r.err

@@ -20,7 +20,9 @@ import (
 type Writer struct {
 	Model string
 	// Own reports that it is the request's own model on the request's own upstream.
-	Own       bool
+	Own bool
+	// StandIn reports that it writes in place of the model that the policy names.
+	StandIn   bool
 	Window    Window
 	MaxOutput int // 0 if unknown
 	// Admit takes one of the bounded places for summaries in flight, or returns [ErrBusy].

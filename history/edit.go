@@ -35,11 +35,11 @@ func (e *Editor) SetText(p *Part, text string) {
 	}
 }
 
-// Replace puts a text part in place of any part.
+// Replace puts a text part in place of text or media.
 func (e *Editor) Replace(p *Part, text string) {
 	if p.Kind == Text {
 		e.SetText(p, text)
-	} else if !p.whole.empty() {
+	} else if p.Kind != Reasoning && !p.whole.empty() {
 		e.splices = append(e.splices, splice{p.whole, e.m.dialect.textElement(quote(text))})
 	}
 }

@@ -29,7 +29,8 @@ func (r *Request) AsksProviderToCompact() bool {
 
 func decodeItem(m *Message, v value) {
 	if v.is('"') { // the whole input
-		m.Role, m.Parts = User, []Part{textPart(v, span{})}
+		m.Role = User
+		m.readOwnContent(v, readItemPart)
 		return
 	}
 	switch kind := v.get("type").text(); {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"strconv"
+	"unsafe"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -213,7 +214,7 @@ func unquote(literal []byte) []byte {
 func unescape(literal []byte) string {
 	// The only error left is invalid UTF-8, for which the result has U+FFFD.
 	out, _ := jsontext.AppendUnquote(make([]byte, 0, len(literal)), literal)
-	return string(out)
+	return unsafe.String(unsafe.SliceData(out), len(out)) // nothing else refers to out
 }
 
 func quote(s string) []byte {

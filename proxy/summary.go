@@ -53,6 +53,7 @@ func (h *host) Writer(step *compaction.Summarize, model string) compaction.Write
 	call.CompletionTokens = call.CompletionTokens || models.IsOpenAI(call.Model)
 
 	w := compaction.Writer{Model: call.Model, Own: call.URL == &own && call.Model == x.record.Model, Admit: h.admit}
+	w.StandIn = step.Upstream != "" && w.Own
 	w.Window, w.MaxOutput = x.knownWindow(call.Model)
 	w.Complete = func(ctx context.Context, system, user string, maxTokens int) (string, compaction.Usage, error) {
 		call := call

@@ -25,7 +25,7 @@ func (r Record) String() string {
 			parts = append(parts, Fence(tag, `about="`+about+`"`, text))
 		}
 	}
-	about := "written by a model"
+	about := "condensed, so it may be wrong in details"
 	if r.Unsummarized > 0 {
 		about += fmt.Sprintf("; it lacks the last %d folded messages", r.Unsummarized)
 	}
