@@ -30,26 +30,27 @@ type body struct {
 	limits  quota.Limits
 	tenant  quota.Tenant
 	buffers [][]byte
+	views   []*[][]byte // of outgoing requests, which a reply keeps alive
 	taken   int64
 	holders atomic.Int32
 }
 
 // heldFactor is the memory that serving a body takes for each of its bytes:
-// the byte itself, and its decoded text.
-const heldFactor = 2
+// the byte itself, its decoded text, and what describes each message.
+const heldFactor = 3
 
 func (x *exchange) readBody() (*body, error) {
 	r, limits := x.out, x.config.Limits
 	b := &body{quota: &x.buffers, tenant: x.caller.credential, limits: quota.Limits{Total: limits.BufferBytes, PerTenant: limits.TenantBufferBytes}}
 	b.hold()
-	if r.Body == nil {
+	if r.Body == nil || r.Body == http.NoBody {
 		b.plain = []byte{}
 		return b, nil
 	}
 	var err error
 	if b.wire, err = b.readAll(r.Body, r.ContentLength, limits.BodyBytes); err != nil {
 		b.release()
-		return nil, x.refuseUnread(readFailure(err))
+		return nil, x.readFailure(err)
 	}
 	_ = r.Body.Close()
 	r.Header.Del("Expect")
@@ -60,10 +61,11 @@ func (x *exchange) readBody() (*body, error) {
 	return b, nil
 }
 
-func readFailure(err error) error {
+func (x *exchange) readFailure(err error) error {
 	if _, own := errors.AsType[*failure](err); own {
-		return err
+		return x.refuseUnread(err)
 	}
+	_ = x.out.Body.Close()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return &failure{http.StatusRequestTimeout, "body_timeout", "the request's body stalled for longer than limits.body_timeout"}
 	}
@@ -153,6 +155,17 @@ func (b *body) grow(old []byte, size int) ([]byte, error) {
 
 func (b *body) hold() { b.holders.Add(1) }
 
+// holdIfLive is hold for one who may come after the last release, when the
+// buffers can be another request's.
+func (b *body) holdIfLive() bool {
+	for n := b.holders.Load(); n > 0; n = b.holders.Load() {
+		if b.holders.CompareAndSwap(n, n+1) {
+			return true
+		}
+	}
+	return false
+}
+
 func (b *body) release() {
 	if b.holders.Add(-1) > 0 {
 		return
@@ -160,6 +173,9 @@ func (b *body) release() {
 	b.quota.Give(b.tenant, b.taken)
 	for _, buffer := range b.buffers {
 		putBuffer(buffer)
+	}
+	for _, view := range b.views {
+		*view = nil
 	}
 	b.wire, b.plain, b.buffers = nil, nil, nil
 }
@@ -209,19 +225,29 @@ func (x *exchange) withBody(view [][]byte) *http.Request {
 	for _, piece := range view {
 		r.ContentLength += int64(len(piece))
 	}
-	r.GetBody = func() (io.ReadCloser, error) {
-		switch {
-		case r.ContentLength == 0:
-			return http.NoBody, nil
-		case len(view) == 1 && cap(view[0]) <= smallestPooled:
+	r.GetBody = b.opener(view)
+	r.Body, _ = r.GetBody() // the exchange holds the body
+	return r
+}
+
+// opener returns a function that reads a view from its start.
+func (b *body) opener(view [][]byte) func() (io.ReadCloser, error) {
+	if only := view[0]; len(view) == 1 && cap(only) <= smallestPooled {
+		return func() (io.ReadCloser, error) {
+			if len(only) == 0 {
+				return http.NoBody, nil
+			}
 			// Transports know this type, and send it in one write with the headers.
-			return io.NopCloser(bytes.NewReader(view[0])), nil
+			return io.NopCloser(bytes.NewReader(only)), nil
 		}
-		b.hold()
+	}
+	b.views = append(b.views, &view)
+	return func() (io.ReadCloser, error) {
+		if !b.holdIfLive() {
+			return nil, http.ErrBodyReadAfterClose
+		}
 		return &bodyReader{body: b, pieces: slices.Clone(view)}, nil
 	}
-	r.Body, _ = r.GetBody()
-	return r
 }
 
 // bodyHeaders describe the bytes that the client sent.
