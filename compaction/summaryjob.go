@@ -53,7 +53,9 @@ type summaryJob struct {
 	writer       Writer
 	count        func(string) int
 	scale        float64
-	system, task string
+	system       string
+	// The opening and the latest request, which every call sees.
+	task, latest string
 	length       int // the tokens asked for
 	maxTokens    int
 	// input is the most estimated tokens that one call takes.
@@ -81,7 +83,8 @@ func (f *fold) newSummaryJob(s *Summarize, w Writer, instructions string, length
 		input = min(input, unknownWindow)
 	}
 	j.input = input * 9 / 10
-	j.task = f.task(min(j.input/10, 2000) * bytesPerToken / 2)
+	size := min(j.input/10, 2000) * bytesPerToken / 2
+	j.task, j.latest = f.task(size), f.latestRequest(size/2)
 	return j
 }
 
@@ -106,7 +109,7 @@ func (j *summaryJob) run(ctx context.Context, previous string, blocks []block) (
 // write summarizes blocks in one call if they fit. If not, it summarizes them in parts, and then the parts.
 func (j *summaryJob) write(ctx context.Context, previous string, blocks []block) (string, error) {
 	const framing = 160
-	room := j.input - j.count(j.system) - j.count(j.task) - framing
+	room := j.input - j.count(j.system) - j.count(j.task) - j.count(j.latest) - framing
 	previous = j.clip(previous, room/3)
 	if room -= j.count(previous); room < framing {
 		return "", errors.New("the limit leaves no room for a summary call")
@@ -114,7 +117,7 @@ func (j *summaryJob) write(ctx context.Context, previous string, blocks []block)
 	for {
 		chunks := j.split(blocks, room)
 		if len(chunks) == 1 {
-			return j.call(ctx, userPrompt(j.task, previous, chunks[0], "", j.length))
+			return j.call(ctx, userPrompt(j.task, j.latest, previous, chunks[0], "", j.length))
 		}
 		blocks = make([]block, len(chunks))
 		var calls errgroup.Group
@@ -126,7 +129,7 @@ func (j *summaryJob) write(ctx context.Context, previous string, blocks []block)
 					return nil
 				}
 				part := fmt.Sprintf("part %d of %d", n+1, len(chunks))
-				text, err := j.call(ctx, userPrompt(j.task, "", chunk, part, j.length))
+				text, err := j.call(ctx, userPrompt(j.task, j.latest, "", chunk, part, j.length))
 				if err != nil {
 					failed.Store(true)
 				}

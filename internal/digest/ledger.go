@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"path"
 	"slices"
 	"strings"
 
@@ -31,6 +32,7 @@ type value struct {
 	text   string
 	kind   kind
 	source string // the call or speaker that it first came from
+	order  int    // of first appearance
 	seenIn []int  // message numbers
 	score  float64
 	tokens int
@@ -77,7 +79,7 @@ func NewLedger(entries []Entry, count func(string) int) *Ledger {
 				for word, k := range scan(text) {
 					v := byText[word]
 					if v == nil {
-						v = &value{text: word, kind: k, source: source}
+						v = &value{text: word, kind: k, source: source, order: len(l.ranked)}
 						byText[word], l.ranked = v, append(l.ranked, v)
 					}
 					if n := len(v.seenIn); n == 0 || v.seenIn[n-1] != e.Number {
@@ -110,11 +112,16 @@ func sourceOf(e Entry, p *history.Part, calls map[string]*history.Part) string {
 	case p.Kind == history.Call:
 		calls[p.ID] = p
 	case p.Kind == history.Result && calls[p.ID] != nil:
+		const size = 48
 		call, about := calls[p.ID], ""
 		for _, argument := range arguments(call.Text) {
-			if about = oneLine(argument, 48); about != "" {
+			if len(argument) > size && classify(argument) == pathValue && !strings.Contains(argument, " ") {
+				argument = path.Base(argument)
+			}
+			if about != "" && len(about)+len(argument) > size {
 				break
 			}
+			about = strings.TrimSpace(about + " " + oneLine(argument, size))
 		}
 		return fmt.Sprintf("%s(%s)", oneLine(call.Name, 64), about)
 	case e.Output:
@@ -180,7 +187,7 @@ func readOff(text string) iter.Seq[string] {
 func layOut(values []*value) string {
 	slices.SortFunc(values, func(a, b *value) int {
 		if a.kind == idValue && b.kind == idValue { // as they came, so that those of one record stay together
-			return cmp.Or(cmp.Compare(a.seenIn[0], b.seenIn[0]), cmp.Compare(a.text, b.text))
+			return cmp.Compare(a.order, b.order)
 		}
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.text, b.text))
 	})

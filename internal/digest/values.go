@@ -109,6 +109,9 @@ func scan(text string) iter.Seq2[string, kind] {
 				}
 				at += n
 			}
+			if start > 0 && at > start && isMarkup(text[start-1], text[start]) {
+				start++
+			}
 			if at-start >= shortestValue {
 				v := trim(text[start:at])
 				if k := classify(v); k != notValue && !yield(v, k) {
@@ -123,6 +126,11 @@ func scan(text string) iter.Seq2[string, kind] {
 			}
 		}
 	}
+}
+
+// isMarkup reports whether a run's first character belongs to what precedes it, as in </div> and f().name.
+func isMarkup(before, first byte) bool {
+	return first == '/' && before == '<' || first == '.' && (before == ')' || before == ']')
 }
 
 // trim takes the sentence's punctuation off a run.
