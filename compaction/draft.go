@@ -111,7 +111,7 @@ func (t *Turn) startDraft(ctx context.Context) {
 	}
 	release := t.Host.Hold()
 	own := *t
-	own.Request = t.Request.Clone()
+	own.Request, t.ledger = t.Request.Clone(), nil // neither is safe to share
 	t.engine.spawn(ctx, func(ctx context.Context) {
 		defer release()
 		defer unlease()

@@ -9,8 +9,6 @@ import (
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
-
-	"github.com/pleat/pleat/internal/digest"
 )
 
 // A fold is one attempt to find a shorter plan. Its Turn's own plan and view
@@ -28,7 +26,6 @@ type fold struct {
 	// spare is room that the tail could not use, as its next group is too large. The values get it.
 	spare   int
 	began   time.Time
-	ledger  *digest.Ledger
 	advice  *Advice // nil until the hooks are asked
 	outcome outcome
 	failure error // of the first step that failed

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pleat/pleat/history"
+	"github.com/pleat/pleat/internal/digest"
 )
 
 // A Counter estimates tokens for one model.
@@ -81,6 +82,7 @@ type Turn struct {
 	preamble int
 	whole    int // the estimate of the request as received
 	view     view
+	ledger   *digest.Ledger // made by the first fold that needs it
 
 	recovery recovery
 	waitEnds time.Time // when this request stops waiting for summaries

@@ -102,6 +102,13 @@ func scan(text string) iter.Seq2[string, kind] {
 	return func(yield func(string, kind) bool) {
 		for at := 0; at < len(text); {
 			start := at
+			for at < len(text) && text[at] >= 'a' && text[at] <= 'z' {
+				at++
+			}
+			if at < len(text) && text[at] == ' ' { // a plain word, as most are
+				at++
+				continue
+			}
 			for at < len(text) {
 				n := valueRune(text, start, at)
 				if n == 0 {
@@ -135,11 +142,16 @@ func isMarkup(before, first byte) bool {
 
 // trim takes the sentence's punctuation off a run.
 func trim(run string) string {
-	v := strings.TrimLeft(strings.TrimRight(run, "./-:@+?&=#%~"), "-:+@")
-	if i := strings.LastIndex(v, "..."); i >= 0 { // an ellipsis, or a test runner's dots
-		return v[i+3:]
+	for run != "" && strings.IndexByte("./-:@+?&=#%~", run[len(run)-1]) >= 0 {
+		run = run[:len(run)-1]
 	}
-	return v
+	for run != "" && strings.IndexByte("-:+@", run[0]) >= 0 {
+		run = run[1:]
+	}
+	if strings.Contains(run, "...") { // an ellipsis, or a test runner's dots
+		return run[strings.LastIndex(run, "...")+3:]
+	}
+	return run
 }
 
 // valueRune returns the size of the character at text[at] if it continues the
