@@ -51,7 +51,7 @@ configs:
   haproxy:
     content: |
       global
-        maxconn 10000
+        maxconn 4096
 
       resolvers docker
         parse-resolv-conf

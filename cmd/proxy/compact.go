@@ -17,6 +17,7 @@ import (
 
 	"github.com/pleat/pleat/compaction"
 	"github.com/pleat/pleat/history"
+	"github.com/pleat/pleat/internal/telemetry"
 	"github.com/pleat/pleat/proxy"
 )
 
@@ -52,12 +53,17 @@ func (c *compactCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	front, err := c.startPrivate(proxy.Options{Config: config, Log: newLog(zerolog.WarnLevel)})
+	var did tally
+	front, err := c.startPrivate(proxy.Options{Config: config, Log: newLog(zerolog.WarnLevel), Observers: []telemetry.Observer{&did}})
 	if err != nil {
 		return err
 	}
 	err = c.ask("http://"+front.addr, req)
 	_, stopErr := front.stop(context.Background(), compaction.HookTimeout)
+	// A proxy keeps in memory what its store cannot take, but this one is about to exit.
+	if err == nil && did.storeErrors.Load() > 0 {
+		err = errors.New("the store was down or slow, so the fold may not have been saved: run this again")
+	}
 	return errors.Join(err, stopErr)
 }
 

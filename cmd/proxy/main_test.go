@@ -46,6 +46,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("BUSY", upstream.Listener.Addr().(*net.TCPAddr).String())
 			env.Setenv("OPENAI_BASE_URL", upstream.URL+"/v1")
 			env.Setenv("ANTHROPIC_BASE_URL", upstream.URL)
+			env.Setenv("PLEAT_STORE", "memory") // On a busy machine, a file may count as too slow.
 			env.Setenv("XDG_STATE_HOME", filepath.Join(env.WorkDir, "state"))
 			for _, d := range fake.Dialects {
 				if err := os.WriteFile(filepath.Join(env.WorkDir, string(d)+".json"), longHistory().Body(d), 0o600); err != nil {

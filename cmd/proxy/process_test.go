@@ -36,7 +36,7 @@ func newProcess(t *testing.T, args ...string) *process {
 	cmd := exec.CommandContext(ctx, "pleat", args...)
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "GORACE=" + os.Getenv("GORACE"), "GOCOVERDIR=" + os.Getenv("GOCOVERDIR"),
-		"XDG_STATE_HOME=" + t.TempDir(), "PLEAT_LISTEN=127.0.0.1:0", "PLEAT_ADMIN=127.0.0.1:0",
+		"PLEAT_STORE=memory", "PLEAT_LISTEN=127.0.0.1:0", "PLEAT_ADMIN=127.0.0.1:0",
 		"OPENAI_BASE_URL=http://127.0.0.1:1", "ANTHROPIC_BASE_URL=http://127.0.0.1:1",
 	}
 	// A session of its own keeps it off the terminal that runs the tests.
@@ -100,16 +100,22 @@ func (p *process) signal(sig os.Signal) {
 	}
 }
 
-// wantExit waits for the process and returns all that it wrote.
-func (p *process) wantExit(code int) string {
-	p.t.Helper()
+// wait returns the exit code and all that the process wrote.
+func (p *process) wait() (code int, output string) {
 	for p.lines.Scan() {
 		p.output.WriteString(p.lines.Text() + "\n")
 	}
-	if err := p.cmd.Wait(); p.cmd.ProcessState.ExitCode() != code {
-		p.t.Fatalf("exit: %v, want code %d:\n%s", err, code, &p.output)
+	_ = p.cmd.Wait() // The code tells.
+	return p.cmd.ProcessState.ExitCode(), p.output.String()
+}
+
+func (p *process) wantExit(want int) (output string) {
+	p.t.Helper()
+	code, output := p.wait()
+	if code != want {
+		p.t.Fatalf("exit code %d, want %d:\n%s", code, want, output)
 	}
-	return p.output.String()
+	return output
 }
 
 // A server is a process that is serving, with the addresses that it announced.

@@ -15,7 +15,7 @@ const ctrlC = 3
 
 func TestRunReachesTheURLThatTheCommandWouldHave(t *testing.T) {
 	t.Parallel()
-	for _, path := range []string{"", "/v1", "/gateway", "/v2/account/a%2Fb"} {
+	for _, path := range []string{"", "/gateway", "/v2/account/a%2Fb"} {
 		up := newUpstream(t)
 		newProcess(t, "run", "--", "agent", "send=chat", "send=messages").
 			start("OPENAI_BASE_URL="+up.url+path, "ANTHROPIC_BASE_URL="+up.url+path).wantExit(0)

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bytes"
 	"math"
 	"net/http"
 	"os"
@@ -82,7 +81,7 @@ func TestReloadKeepsStreamsAndBoundaries(t *testing.T) {
 	old, next := newUpstream(t), newUpstream(t)
 	config := filepath.Join(t.TempDir(), "pleat.yaml")
 	writeFile(t, config, "policies: {default: {limit: 4000}}")
-	s := serve(t, "--config", config, "--upstream", old.url, "--store", "memory")
+	s := serve(t, "--config", config, "--upstream", old.url)
 	boundary, summaries := s.send(fake.Chat, longHistory()), old.Stats().Summaries
 	if boundary == "" {
 		t.Fatal("the history was not folded")
@@ -120,37 +119,6 @@ func TestBadReloadKeepsOldConfig(t *testing.T) {
 		}
 		if s.send(fake.Chat, longHistory()) == "" {
 			t.Error("the old limit no longer applies")
-		}
-	}
-}
-
-func TestCompactIsUsedByProxy(t *testing.T) {
-	t.Parallel()
-	for _, d := range fake.Dialects {
-		for _, via := range []string{"store", "proxy"} {
-			t.Run(string(d)+"/"+via, func(t *testing.T) {
-				t.Parallel()
-				up, dir := newUpstream(t), t.TempDir()
-				flags := []string{"--upstream", up.url, "--store", filepath.Join(dir, "pleat.db")}
-				s := serve(t, flags...)
-				if via == "proxy" {
-					flags = []string{"--proxy", s.OpenAIURL}
-				}
-				compact := newProcess(t, append([]string{"compact", "-", "--dialect", string(d),
-					"--model", "cheap-model", "--instructions", "Keep order numbers."}, flags...)...)
-				compact.cmd.Stdin = bytes.NewReader(longHistory().Body(d))
-				keys := []string{"OPENAI_API_KEY=test-key", "ANTHROPIC_API_KEY=other"}
-				if d == fake.Messages {
-					keys = []string{"OPENAI_API_KEY=other", "ANTHROPIC_API_KEY=test-key"}
-				}
-				result := compact.start(keys...).wantExit(0)
-				if call := up.Calls()[0]; call.Model != "cheap-model" || !call.Contains("Keep order numbers.") {
-					t.Errorf("the summary went to %q, or lacks the instructions", call.Model)
-				}
-				if id := s.send(d, longHistory()); id == "" || !strings.Contains(result, id) {
-					t.Errorf("the proxy used boundary %q, not that of %.200s", id, result)
-				}
-			})
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pleat/pleat/compaction"
 	"github.com/pleat/pleat/internal/telemetry"
@@ -11,12 +12,13 @@ import (
 
 // A tally is a [telemetry.Observer] that sums up a run in one line.
 type tally struct {
+	storeErrors atomic.Int64
+
 	mu                            sync.Mutex
 	requests, folds               int
 	received, sent, summaryTokens int
 	shadow                        bool
 	fallbacks, bypasses, errors   incidents
-	storeErrors                   int
 }
 
 // incidents counts one kind of trouble, and keeps the latest reason for it.
@@ -55,11 +57,7 @@ func (t *tally) Fold(f *telemetry.Fold) {
 	t.summaryTokens += f.Usage.InputTokens + f.Usage.OutputTokens
 }
 
-func (t *tally) StoreError(string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.storeErrors++
-}
+func (t *tally) StoreError(string) { t.storeErrors.Add(1) }
 
 func (t *tally) String() string {
 	t.mu.Lock()
@@ -86,8 +84,8 @@ func (t *tally) String() string {
 	note("fallback", t.fallbacks)
 	note("bypass", t.bypasses)
 	note("error", t.errors)
-	if t.storeErrors > 0 {
-		parts = append(parts, counted(t.storeErrors, "store error"))
+	if n := t.storeErrors.Load(); n > 0 {
+		parts = append(parts, counted(int(n), "store error"))
 	}
 	return strings.Join(parts, "; ")
 }
