@@ -29,7 +29,7 @@ const (
 	lowestScale = 0.7
 	// A count over this multiple, and a template's fixed cost, is more than one
 	// prompt: providers add up the rounds of their own tools.
-	highestScale = 2.5
+	highestScale = 3.0
 	templateCost = 1000
 )
 
@@ -41,8 +41,12 @@ func (g gauge) observe(estimate, counted int) (gauge, bool) {
 	if ratio < lowestScale || stuck || float64(counted) > highestScale*float64(estimate)+templateCost {
 		return g, false
 	}
-	if estimate >= templateCost { // a shorter prompt says more about the template than the tokenizer
+	switch {
+	case estimate >= templateCost:
 		g.scale = min(ratio, highestScale)
+	case g.counted > 0 && grew >= templateCost/20:
+		// A short prompt says more about the template than the tokenizer, but its growth does not.
+		g.scale = min(max(float64(counted-g.counted)/float64(grew), lowestScale), highestScale)
 	}
 	g.estimated, g.counted = estimate, counted
 	return g, true

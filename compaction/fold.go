@@ -83,7 +83,7 @@ func (f *fold) run(ctx context.Context, steps []Step) {
 		}
 		f.try(ctx, step)
 	}
-	if len(steps) == len(f.Policy.Steps) && !slices.ContainsFunc(steps, callsOut) && f.after.total > f.budget.target {
+	if len(steps) > 0 && len(steps) == len(f.Policy.Steps) && !slices.ContainsFunc(steps, callsOut) && f.after.total > f.budget.target {
 		f.try(ctx, dropOldest{})
 	}
 	span.SetAttributes(attribute.String("pleat.trigger", f.trigger()), attribute.StringSlice("pleat.steps", f.outcome.Steps),
