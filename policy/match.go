@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -52,6 +53,21 @@ type headerCondition struct{ name, value string }
 
 func (c *conditions) empty() bool {
 	return c.prefix == "" && c.model == nil && len(c.headers) == 0
+}
+
+// Conditions says in words what the route matches. It leaves out headers' values, which may be secrets.
+func (r *Route) Conditions() string {
+	var words []string
+	if r.match.prefix != "" {
+		words = append(words, "paths under "+r.match.prefix)
+	}
+	if r.match.model != nil {
+		words = append(words, "models "+strings.Join(r.match.model, "*"))
+	}
+	for _, h := range r.match.headers {
+		words = append(words, "header "+h.name)
+	}
+	return cmp.Or(strings.Join(words, ", "), "everything")
 }
 
 // apply checks all but the model, and removes the prefix.

@@ -60,6 +60,7 @@ func describe(route *policy.Route) []fact {
 		steps = append(steps, step.Name())
 	}
 	facts := []fact{
+		{"matches", route.Conditions()},
 		{"upstream", origin(route.Upstream)},
 		{"policy", p.Name},
 		{"limit", limit},
