@@ -127,7 +127,10 @@ func (b *body) readAll(r io.Reader, length, limit int64) ([]byte, error) {
 		switch {
 		case int64(len(buffer)) > limit:
 			return nil, tooLarge()
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
+			spare := (heldFactor - 1) * (size - int64(len(buffer))) // empty room costs only itself
+			b.quota.Give(b.tenant, spare)
+			b.taken -= spare
 			return buffer, nil
 		case err != nil:
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -37,6 +38,7 @@ type exchange struct {
 	request      *history.Request
 
 	record telemetry.Request
+	usage  atomic.Pointer[reply.Usage] // set by whoever reads the reply, while another may close it
 	span   trace.Span
 }
 
@@ -48,11 +50,8 @@ func (p *Proxy) newExchange(next http.RoundTripper) *exchange {
 // are replies too; an error means that the upstream gave none.
 func (x *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 	x.begin(r)
+	defer x.dropBody()
 	resp, err := x.handle(x.out.Context())
-	if x.body != nil {
-		x.body.release()
-		x.body, x.request = nil, nil // a long stream should not keep them alive
-	}
 	if own, ok := errors.AsType[*failure](err); ok {
 		x.record.Error = own.message
 		resp, err = own.response(x.out, x.endpoint.Dialect), nil
@@ -62,6 +61,14 @@ func (x *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 		x.setReplyHeaders(resp.Header)
 	}
 	return resp, err
+}
+
+// dropBody lets go of the request's bytes, which a long stream should not keep alive.
+func (x *exchange) dropBody() {
+	if x.body != nil {
+		x.body.release()
+		x.body, x.request = nil, nil
+	}
 }
 
 // handle is the whole path of a request.
@@ -103,7 +110,7 @@ func (x *exchange) handle(ctx context.Context) (*http.Response, error) {
 	}
 	if err := turn.Fit(ctx); err != nil {
 		x.note(turn.Report())
-		return nil, foldFailure(err, x.endpoint.Dialect)
+		return nil, x.foldFailure(err)
 	}
 	return x.forward(ctx, turn)
 }
@@ -196,7 +203,7 @@ func (x *exchange) watch(resp *http.Response, observe func(int)) {
 		x.markAccepted()
 	}
 	reply.Watch(resp, func(u reply.Usage) {
-		if x.record.Usage = u; observe != nil {
+		if x.usage.Store(&u); observe != nil {
 			observe(u.Input)
 		}
 	})

@@ -3,10 +3,10 @@ package proxy
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 
@@ -31,11 +31,11 @@ func overloaded(what string) *failure {
 }
 
 // foldFailure turns an error of the engine into an answer.
-func foldFailure(err error, d history.Dialect) error {
+func (x *exchange) foldFailure(err error) error {
 	if long, ok := errors.AsType[*compaction.TooLongError](err); ok {
 		// Clients start their own compaction on seeing their provider's wording.
 		wording := "This model's maximum context length is %[1]d tokens. However, your messages resulted in %[2]d tokens."
-		switch d {
+		switch x.endpoint.Dialect {
 		case history.Messages:
 			wording = "prompt is too long: %[2]d tokens > %[1]d maximum."
 		case history.Responses:
@@ -49,7 +49,7 @@ func foldFailure(err error, d history.Dialect) error {
 		return overloaded(compaction.ErrBusy.Error())
 	case errors.Is(err, compaction.ErrNothingToFold):
 		return &failure{http.StatusUnprocessableEntity, "nothing_to_fold", err.Error()}
-	case errors.Is(err, context.Canceled):
+	case x.out.Context().Err() != nil:
 		return err
 	}
 	return &failure{http.StatusBadGateway, "compaction_failed", "nothing was stored, as a step failed: " + err.Error()}
@@ -77,7 +77,7 @@ func (x *exchange) unreachable(err error) *failure {
 }
 
 func (f *failure) response(r *http.Request, d history.Dialect) *http.Response {
-	if d == "" && r != nil && r.Header.Get("Anthropic-Version") != "" {
+	if d == "" && r.Header.Get("Anthropic-Version") != "" {
 		d = history.Messages
 	}
 	resp := jsonResponse(r, f.status, cmp.Or(d, history.Chat).ErrorBody(f.status, f.code, f.message))
@@ -87,10 +87,14 @@ func (f *failure) response(r *http.Request, d history.Dialect) *http.Response {
 	return resp
 }
 
-func (f *failure) write(w http.ResponseWriter, d history.Dialect) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(f.status)
-	_, _ = w.Write(cmp.Or(d, history.Chat).ErrorBody(f.status, f.code, f.message)) // the client may have left
+// writeUnreachable answers a request to which the upstream gave no reply.
+func (x *exchange) writeUnreachable(w http.ResponseWriter, r *http.Request, err error) {
+	resp := x.unreachable(err).response(r, x.endpoint.Dialect)
+	defer func() { _ = resp.Body.Close() }()
+	maps.Copy(w.Header(), resp.Header)
+	x.setReplyHeaders(w.Header())
+	w.WriteHeader(resp.StatusCode)
+	_, _ = io.Copy(w, resp.Body) // the client may have left
 }
 
 func jsonResponse(r *http.Request, status int, body []byte) *http.Response {

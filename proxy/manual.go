@@ -53,7 +53,7 @@ func (x *exchange) compact(ctx context.Context) (*http.Response, error) {
 	turn := x.beginTurn(ctx)
 	event, err := turn.Compact(ctx, compaction.Manual{Model: call.Model})
 	if err != nil {
-		return nil, foldFailure(err, x.endpoint.Dialect)
+		return nil, x.foldFailure(err)
 	}
 	x.note(turn.Report())
 	x.record.Counting = true // nothing is sent to the model, so it is no turn

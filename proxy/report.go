@@ -71,6 +71,9 @@ func (x *exchange) setReplyHeaders(h http.Header) {
 func (x *exchange) finish() {
 	r := &x.record
 	r.Duration = time.Since(r.Start)
+	if usage := x.usage.Load(); usage != nil {
+		r.Usage = *usage
+	}
 	for _, o := range x.observers {
 		o.Request(r)
 	}

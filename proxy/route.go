@@ -3,6 +3,7 @@ package proxy
 import (
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,7 +32,7 @@ func (x *exchange) aim(model string) error {
 	route, rest := x.config.Match(r.URL.EscapedPath(), model, r.Header)
 	switch {
 	case x.routed && climbs(r.URL.Path):
-		return badRequest(`the path must start with "/" and have no ".." in it`)
+		return badRequest(`the path must start with "/" and have no ".." in it, nor escapes within escapes`)
 	case route == nil && !x.routed:
 		route = &policy.Route{Name: "default", Policy: x.config.Policies["default"]}
 	case route == nil || x.routed && route.Upstream == nil:
@@ -46,6 +47,13 @@ func (x *exchange) aim(model string) error {
 			delete(r.Header, name)
 		}
 	}
+	// Java's client offers h2c with every request. An HTTP/2 upstream cannot be
+	// sent the offer, and one that took it would be open to any path.
+	if upgrade := r.Header.Get("Upgrade"); upgrade != "" && (x.endpoint.Dialect != "" || strings.Contains(strings.ToLower(upgrade), "h2c")) {
+		for _, name := range [...]string{"Upgrade", "Connection", "Http2-Settings"} {
+			r.Header.Del(name)
+		}
+	}
 	if e, ok := history.EndpointAt(r.URL.Path); ok && e.Dialect == x.endpoint.Dialect {
 		x.endpoint = e
 	}
@@ -57,14 +65,22 @@ func climbs(path string) bool {
 	if !strings.HasPrefix(path, "/") {
 		return true
 	}
-	if !strings.ContainsAny(path, ".%") {
-		return false
+	// Each server on the way may decode it again. No honest path has more layers than this.
+	const mostLayers = 3
+	for layer := 0; percentEscape.MatchString(path); layer++ {
+		if layer == mostLayers {
+			return true
+		}
+		path = percentEscape.ReplaceAllStringFunc(path, func(escape string) string {
+			c, _ := url.PathUnescape(escape) // it is well formed
+			return c
+		})
 	}
-	if again, err := url.PathUnescape(path); err == nil && again != path && climbs(again) {
-		return true
-	}
-	return slices.Contains(strings.FieldsFunc(path, func(c rune) bool { return c == '/' || c == '\\' || c == ';' }), "..")
+	return strings.Contains(path, "..") &&
+		slices.Contains(strings.FieldsFunc(path, func(c rune) bool { return c == '/' || c == '\\' || c == ';' }), "..")
 }
+
+var percentEscape = regexp.MustCompile(`%[[:xdigit:]]{2}`)
 
 // join appends an escaped path and a query to a base URL. A leading /v1 is
 // dropped if the base has a version in it already.

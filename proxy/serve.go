@@ -57,7 +57,7 @@ func (t inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	x := t.proxy.newExchange(t.next)
 	resp, err := x.RoundTrip(r.Clone(r.Context()))
 	if err != nil {
-		x.unreachable(err)
+		_ = x.unreachable(err) // for the record: the caller gets the error itself
 	}
 	if err != nil || resp.StatusCode == http.StatusSwitchingProtocols {
 		x.finish()
@@ -80,14 +80,19 @@ func (b *finishingBody) Close() error {
 // serve relays the exchange's reply to w. A reply that is cut upstream aborts
 // the handler, so that it looks cut to the client.
 func (x *exchange) serve(w http.ResponseWriter, r *http.Request) {
-	defer x.finish()
-	relay := httputil.ReverseProxy{
-		Rewrite: keepAsSent, Transport: x, BufferPool: copyBuffers{}, ErrorLog: silent,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			x.unreachable(err).write(w, x.endpoint.Dialect)
-		},
+	aborted := true
+	defer func() {
+		if aborted && x.record.Status != 0 && r.Context().Err() == nil {
+			x.record.Error = "the upstream's reply broke off, or was silent for longer than limits.idle_timeout"
+		}
+		x.finish()
+	}()
+	if _, set := w.Header()["Content-Type"]; !set {
+		w.Header()["Content-Type"] = nil // or the server would guess one where the upstream sent none
 	}
+	relay := httputil.ReverseProxy{Rewrite: keepAsSent, Transport: x, BufferPool: copyBuffers{}, ErrorLog: silent, ErrorHandler: x.writeUnreachable}
 	relay.ServeHTTP(w, r)
+	aborted = false
 	if w.Header()["Content-Length"] != nil { // the client need not wait for the log line
 		_ = http.NewResponseController(w).Flush()
 	}

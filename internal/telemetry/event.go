@@ -29,7 +29,7 @@ type Request struct {
 	Path     string // without the query
 	Model    string
 	Status   int
-	// Error says why Pleat answered in the upstream's place. It holds no credential or message text.
+	// Error says why Pleat answered in the upstream's place, or why the reply was cut. It holds no credential or message text.
 	Error string
 
 	// Conversation is an opaque label shared by the turns of one conversation.
