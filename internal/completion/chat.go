@@ -15,10 +15,13 @@ func askChat(ctx context.Context, c Call) (Answer, error) {
 		{Role: openai.ChatMessageRoleSystem, Content: c.System},
 		{Role: openai.ChatMessageRoleUser, Content: c.User},
 	}}
-	if c.CompletionTokens {
+	capped := request
+	capped.MaxTokens = c.MaxTokens //nolint:staticcheck // many compatible servers know no other cap
+	// The library goes by how a name starts, and would refuse max_tokens for any model called o3-something.
+	if c.CompletionTokens || openai.NewReasoningValidator().Validate(capped) != nil {
 		request.MaxCompletionTokens = c.MaxTokens
 	} else {
-		request.MaxTokens = c.MaxTokens
+		request = capped
 	}
 	sender := &chatSender{Call: c}
 	config := openai.DefaultConfig("")

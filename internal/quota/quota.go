@@ -16,8 +16,8 @@ type Quota struct {
 	held  map[Tenant]int64
 }
 
-// Take takes n units unless that passes a limit. Someone who holds nothing else
-// is refused only for want of room overall, so that no single need is too large.
+// Take takes n units unless that passes a limit. So that no single need is too
+// large, a limit does not apply while nothing is held against it.
 func (q *Quota) Take(t Tenant, n int64, l Limits) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
