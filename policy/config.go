@@ -77,7 +77,7 @@ type Limits struct {
 	// BufferBytes bounds the bodies held at once; TenantBufferBytes, one tenant's.
 	BufferBytes       int64 `yaml:"buffer_bytes"`
 	TenantBufferBytes int64 `yaml:"tenant_buffer_bytes"`
-	// Summaries bounds the summary calls in flight; TenantSummaries, one tenant's.
+	// Summaries bounds the summaries being written; TenantSummaries, one tenant's.
 	Summaries       int `yaml:"summaries"`
 	TenantSummaries int `yaml:"tenant_summaries"`
 	// BodyTimeout ends a request whose body has stalled.
