@@ -34,15 +34,20 @@ type heldBody struct {
 	reading  bool // a read into buf's spare room outlasted the deadline
 }
 
-func hold(src io.ReadCloser) *heldBody {
-	buf := heldBuffers.Get().(*[heldBufferSize]byte)
-	return &heldBody{src: src, buf: buf[:0], deadline: time.NewTimer(maxHold), reads: make(chan readResult, 1)}
+// hold starts a look ahead, which ends at the deadline if it is timed.
+func hold(src io.ReadCloser, timed bool) *heldBody {
+	b := &heldBody{src: src, buf: heldBuffers.Get().(*[heldBufferSize]byte)[:0]}
+	if timed {
+		b.deadline, b.reads = time.NewTimer(maxHold), make(chan readResult, 1)
+	}
+	return b
 }
 
 // release ends the look ahead and rewinds the body.
 func (b *heldBody) release() {
-	b.deadline.Stop()
-	b.next = 0
+	if b.next = 0; b.deadline != nil {
+		b.deadline.Stop()
+	}
 }
 
 func (b *heldBody) Read(p []byte) (int, error) {
@@ -100,6 +105,11 @@ func (l *lookahead) fill() {
 	l.buf = slices.Grow(l.buf, minRead)
 	l.reading = true
 	src, room, reads := l.src, l.buf[len(l.buf):cap(l.buf)], l.reads
+	if l.deadline == nil {
+		n, err := src.Read(room)
+		(*heldBody)(l).accept(readResult{n, err})
+		return
+	}
 	go func() {
 		n, err := src.Read(room)
 		reads <- readResult{n, err}

@@ -31,14 +31,15 @@ var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, maxEnv
 
 // Screen reports whether resp is a refusal, and replaces resp.Body with one that
 // yields the same bytes from the beginning. Of an event stream it reads only the
-// opening events that carry no output. It returns within two seconds, however
-// slow the body is. The caller must still close resp.Body.
+// opening events that carry no output. It waits two seconds at most for a body
+// that is long or still being written. The caller must still close resp.Body.
 func Screen(resp *http.Response) refusal.Refusal {
 	failed := resp.StatusCode >= http.StatusBadRequest
 	if !failed && !mayHideError(resp) {
 		return refusal.Refusal{}
 	}
-	held := hold(resp.Body)
+	// A short body of a stated length is written already, and is of no use in part.
+	held := hold(resp.Body, resp.ContentLength <= 0 || resp.ContentLength >= maxEnvelope)
 	resp.Body = held
 	defer held.release()
 

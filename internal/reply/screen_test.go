@@ -217,7 +217,7 @@ func TestClosingAStalledReplyEndsTheRequest(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	held := hold(resp.Body)
+	held := hold(resp.Body, true)
 	held.deadline.Reset(time.Millisecond)
 	if _, err := (*lookahead)(held).Read(make([]byte, 1)); !errors.Is(err, errHeldEnough) {
 		t.Fatalf("look ahead: %v", err)
