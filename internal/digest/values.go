@@ -116,7 +116,10 @@ func scan(text string) iter.Seq2[string, kind] {
 				}
 				at += n
 			}
-			if start > 0 && at > start && isMarkup(text[start-1], text[start]) {
+			switch {
+			case at == start: // no run begins here
+				at++
+			case start > 0 && isMarkup(text[start-1], text[start]):
 				start++
 			}
 			if at-start >= shortestValue {
@@ -124,9 +127,6 @@ func scan(text string) iter.Seq2[string, kind] {
 				if k := classify(v); k != notValue && !yield(v, k) {
 					return
 				}
-			}
-			if at == start {
-				at++
 			}
 			if text[at-1] == '\\' && at < len(text) && strings.IndexByte("ntr", text[at]) >= 0 {
 				at++ // an escape in quoted output, not the first letter of a word
