@@ -17,16 +17,11 @@ func (f *fold) settleWithin(a allowances) {
 	p := &f.next
 	cut := f.cutIndex(p)
 	p.Carry = 0
-	if i := f.latestUser(); i >= 0 && i < cut && !p.replaces(f.items[i].Ordinal) {
+	if i := f.latestUser(p); i >= 0 && i < cut && !p.replaces(f.items[i].Ordinal) {
 		p.Carry = f.items[i].Ordinal
 	}
 	p.Digest = f.record(cut, a).String()
 	f.after = f.build(p)
-}
-
-// replaces reports whether a custom compactor kept the message with an ordinal.
-func (p *plan) replaces(ordinal int) bool {
-	return slices.ContainsFunc(p.Replacement, func(r replacement) bool { return r.Raw == nil && r.Ordinal == ordinal })
 }
 
 // record writes the digest. It reads no message past the position, which the boundary's key does not cover.

@@ -43,6 +43,9 @@ func (t *Turn) adoptDraft(ctx context.Context) (drafting bool) {
 	}
 	var keys []store.Fingerprint
 	for i := range t.outputs(current.Drafted + 1) {
+		if i > t.position { // a boundary's key must cover all that its draft read
+			continue
+		}
 		// A draft is filed before its lease ends, so in this order one of them is seen.
 		if keys = append(keys, t.key(draftingLease, i), t.key(draftEntry, i)); len(keys) == 2*draftReach {
 			break

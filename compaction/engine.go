@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -81,7 +82,7 @@ func (e *Engine) spawn(ctx context.Context, work func(context.Context)) {
 		defer e.background.add(-1)
 		defer func() {
 			if fault := recover(); fault != nil {
-				e.log.Error().Type("panic", fault).Msg("background work failed")
+				e.log.Error().Type("panic", fault).Bytes("stack", debug.Stack()).Msg("background work failed")
 			}
 		}()
 		ctx, cancel := context.WithTimeout(ctx, longestJob)

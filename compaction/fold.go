@@ -48,7 +48,7 @@ func (t *Turn) newFold() *fold {
 	}
 	f.next = f.next.clone()
 	f.next.Commands = returnsCommandOutput(t.Request, t.head, t.position)
-	f.starts = groupStarts(t.Request, t.cutIndex(&f.next))
+	f.starts = slices.DeleteFunc(groupStarts(t.Request, t.cutIndex(&f.next)), func(i int) bool { return i > t.position })
 	if f.next.RecallBudget = 0; t.Policy.Recall {
 		f.next.RecallBudget = f.budget.allowances().recall
 	}
@@ -60,6 +60,8 @@ func (t *Turn) newFold() *fold {
 // anchor sets what depends on the position at which a plan is adopted.
 func (t *Turn) anchor(p *plan) {
 	p.RecallFrom = t.items[t.position].Ordinal + 1
+	// Later requests are gauged a little differently, hence the margin.
+	p.RecallRoom = (t.budget(t.view).limit - t.view.fixed) / 20 * 19
 	if t.BindsThinking || t.lesson.bindsThinking || p.SignedFrom > 0 {
 		p.SignedFrom = p.RecallFrom
 	}
@@ -83,7 +85,7 @@ func (f *fold) run(ctx context.Context, steps []Step) {
 		}
 		f.try(ctx, step)
 	}
-	if len(steps) > 0 && len(steps) == len(f.Policy.Steps) && !slices.ContainsFunc(steps, callsOut) && f.after.total > f.budget.target {
+	if len(steps) > 0 && !slices.ContainsFunc(f.Policy.Steps, callsOut) && f.after.total > f.budget.target {
 		f.try(ctx, dropOldest{})
 	}
 	span.SetAttributes(attribute.String("pleat.trigger", f.trigger()), attribute.StringSlice("pleat.steps", f.outcome.Steps),
@@ -120,8 +122,9 @@ func (f *fold) try(ctx context.Context, step Step) {
 // cutAt folds everything before index i.
 func (f *fold) cutAt(i int) {
 	f.next.Cut, f.next.Replacement, f.next.Custom = f.ordinalAt(i), nil, false
+	latest := f.latestUser(&f.next)
 	for ordinal := range f.next.Edits {
-		if at := f.chained(ordinal); at >= f.head && at < i && at != f.latestUser() {
+		if at := f.chained(ordinal); at >= f.head && at < i && at != latest {
 			delete(f.next.Edits, ordinal)
 		}
 	}
@@ -135,22 +138,12 @@ func (f *fold) ordinalAt(i int) int {
 	return f.items[i].Ordinal
 }
 
-// latestUser returns the index of the latest user message after the head, or -1.
-func (f *fold) latestUser() int {
-	for i := len(f.items) - 1; i >= f.head; i-- {
-		if f.isFromUser(&f.next, i) {
-			return i
-		}
-	}
-	return -1
-}
-
 // foldToTarget folds the oldest groups until the view, with its digest and
 // reserve more tokens, is under the target, or only the newest group is left.
 // It reports whether it folded any.
 func (f *fold) foldToTarget(reserve int) bool {
 	from, current := f.cutIndex(&f.next), f.after
-	first, _ := slices.BinarySearch(f.starts, from+flag(f.next.Replacement == nil))
+	first, _ := slices.BinarySearch(f.starts, from+bit(f.next.Replacement == nil))
 	candidates := f.starts[first:]
 	if len(candidates) == 0 {
 		return false
@@ -203,86 +196,8 @@ func (f *fold) finish(ctx context.Context) {
 	f.outcome.DurationMS = time.Since(f.began).Milliseconds()
 }
 
-// adopt makes a fold's plan the boundary at this position, and reports it.
-func (t *Turn) adopt(ctx context.Context, p plan, o outcome, trigger string) Event {
-	won := t.commit(ctx, p, o.Checkpoint)
-	event := t.describe(o, trigger)
-	if won {
-		t.folded = true
-		t.degrade(o.Reasons...)
-		t.announce(ctx, event)
-	}
-	return event
-}
-
 // callsOut reports whether a step waits for a model or another program.
 func callsOut(s Step) bool {
 	_, ok := s.(interface{ callsOut() })
 	return ok
-}
-
-// foldWithoutWaiting tries the steps before the first that calls out, so that a
-// request waits for a summary only if it cannot go without one.
-func (t *Turn) foldWithoutWaiting(ctx context.Context) bool {
-	slow := slices.IndexFunc(t.Policy.Steps, callsOut)
-	if slow < 0 {
-		return false
-	}
-	f := t.newFold()
-	f.fitAnchors()
-	if f.run(ctx, t.Policy.Steps[:slow]); f.after.total > f.budget.limit-f.budget.worthwhile(f.after) || len(f.outcome.Steps) == 0 {
-		return false
-	}
-	f.finish(ctx)
-	t.adopt(ctx, f.next, f.outcome, f.trigger())
-	return !t.over()
-}
-
-// foldNow folds while the request waits, with the last resort if need be.
-func (t *Turn) foldNow(ctx context.Context) error {
-	release, changed, err := t.lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer release()
-	if changed && !t.over() {
-		return nil
-	}
-	f := t.newFold()
-	if !f.fitAnchors() {
-		t.degrade("cannot_fit")
-		return nil
-	}
-	f.run(ctx, t.Policy.Steps)
-	if ctx.Err() != nil || errors.Is(f.failure, ErrBusy) && !f.fits() {
-		return errors.Join(ctx.Err(), f.failure)
-	}
-	if f.lastResort(); len(f.outcome.Steps) == 0 && !t.over() {
-		t.degrade(f.outcome.Reasons...)
-		return nil
-	}
-	f.finish(ctx)
-	t.adopt(ctx, f.next, f.outcome, f.trigger())
-	return nil
-}
-
-// lock waits until no other request is folding at this position, and reports
-// whether another has put a new boundary in force meanwhile.
-func (t *Turn) lock(ctx context.Context) (release func(), changed bool, err error) {
-	err = poll(ctx, func() (ok bool) {
-		release, ok = t.engine.store.Lease(ctx, t.key(foldingLease, t.position))
-		return ok
-	})
-	if err != nil {
-		return nil, false, err
-	}
-	before := t.boundary
-	if t.refresh(ctx); t.boundary == nil {
-		t.boundary = before
-	}
-	if changed = t.boundary != nil && (before == nil || t.boundary.ID != before.ID); changed {
-		t.view = t.build(t.plan())
-		t.saveTrail()
-	}
-	return release, changed, nil
 }

@@ -30,6 +30,12 @@ func headEnd(items []*history.Item) int {
 	return firstOutput
 }
 
+// isPrefill reports whether model output i looks like the client's opening of the reply.
+func isPrefill(r *history.Request, i int) bool {
+	const longest = 1024 // bytes
+	return i == len(r.Items)-1 && r.Items[i].Size <= longest && !r.Message(i).Has(history.Call)
+}
+
 // reasoningReach is how many calls after a reasoning item are taken to belong
 // to it when results lie between them. Some clients store parallel calls that
 // way, and nothing tells those from later calls made without reasoning.
@@ -40,6 +46,11 @@ const reasoningReach = 12
 func groupStarts(r *history.Request, from int) []int {
 	var starts []int
 	callAt := map[string]int{}
+	open := map[string]bool{} // calls of the current turn that have no result yet
+	joinFrom := func(call int) {
+		n, _ := slices.BinarySearch(starts, call+1)
+		starts = starts[:n]
+	}
 	sinceReasoning := reasoningReach
 	for i := from; i < len(r.Items); i++ {
 		m := r.Message(i)
@@ -54,16 +65,22 @@ func groupStarts(r *history.Request, from int) []int {
 			case history.Reasoning:
 				sinceReasoning = 0
 			case history.Call:
-				callAt[p.ID], sinceReasoning = i, sinceReasoning+1
+				callAt[p.ID], open[p.ID], sinceReasoning = i, true, sinceReasoning+1
 			case history.Result: // answers the latest call with its id, as ids repeat
 				if call, ok := callAt[p.ID]; ok {
-					n, _ := slices.BinarySearch(starts, call+1)
-					starts = starts[:n]
+					joinFrom(call)
+					delete(open, p.ID)
 				}
 			}
 		}
 		if m.Role == history.User {
 			sinceReasoning = reasoningReach
+			clear(open)
+		}
+	}
+	if r.Dialect == history.Messages { // a server tool may answer several rounds later
+		for id := range open {
+			joinFrom(callAt[id])
 		}
 	}
 	return starts
@@ -71,11 +88,12 @@ func groupStarts(r *history.Request, from int) []int {
 
 // continuesOutput reports whether message i is part of the same model output as the one before.
 func continuesOutput(r *history.Request, i int) bool {
-	before := r.Message(i - 1)
-	if before.Role == history.Other {
-		return r.Message(i).NeedsReasoning
+	j := i - 1
+	for j > 0 && (r.Items[j].Role == history.Other || r.Items[j].Role == history.Pinned) && r.Message(i).NeedsReasoning {
+		j--
 	}
-	return before.Role == history.Assistant && (r.Dialect != history.Chat || before.Has(history.Call) || !r.Items[i-1].Chained)
+	before := r.Message(j)
+	return before.Role == history.Assistant && (r.Dialect != history.Chat || before.Has(history.Call) || !r.Items[j].Chained)
 }
 
 // returnsCommandOutput recognises agents that have no tool calls: nearly every
@@ -122,4 +140,14 @@ func (t *Turn) isCommandOutput(p *plan, i int) bool {
 // isFromUser reports whether a person, or their application, wrote message i.
 func (t *Turn) isFromUser(p *plan, i int) bool {
 	return t.items[i].Role == history.User && !t.isCommandOutput(p, i)
+}
+
+// latestUser returns the index of the latest user message after the head, or -1.
+func (t *Turn) latestUser(p *plan) int {
+	for i := len(t.items) - 1; i >= t.head; i-- {
+		if t.isFromUser(p, i) {
+			return i
+		}
+	}
+	return -1
 }

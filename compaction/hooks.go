@@ -16,8 +16,8 @@ func (t *Turn) allHooks() []Hooks {
 	return append(slices.Clip(t.Policy.Hooks), t.engine.hooks)
 }
 
-// advise asks the pre_compact hooks, once for a fold. affected reports whether
-// message i is about to be folded or shortened.
+// advise asks the pre_compact hooks, once for a fold. affected is called only if
+// there is a hook, and tells which messages are about to be folded or shortened.
 func (f *fold) advise(ctx context.Context, affected func() func(i int) bool) Advice {
 	if f.advice != nil {
 		return *f.advice

@@ -62,26 +62,33 @@ func (f *fold) cutAnchors() bool {
 		all = append(all, i)
 	}
 	capText := func(c *edit, size int) { c.TextCap = size }
+	capOutput := func(c *edit, size int) { c.OutputCap = size }
+	total := func(v view) int { return v.total }
+	cutOutput := func() {
+		if !f.fits() {
+			f.shrink(all, capOutput, total, f.after.fixed+(limit-f.after.fixed)*3/10)
+		}
+	}
 	if f.after.fixed > limit*19/20 {
 		f.shrink(head, capText, func(v view) int { return v.fixed }, limit*3/4)
 	}
-	total := func(v view) int { return v.total }
-	if !f.fits() {
-		f.shrink(all, func(c *edit, size int) { c.OutputCap = size }, total, f.after.fixed+(limit-f.after.fixed)*3/10)
-	}
+	cutOutput()
 	for _, i := range all {
 		if !f.fits() && f.items[i].Media {
-			f.edit([]int{i}, func(c *edit) { c.NoMedia = true })
+			f.edit(i, func(c *edit) { c.NoMedia = true })
+			f.after = f.build(&f.next)
 		}
 	}
+	cutOutput() // without the media, that may now be enough
 	if !f.fits() {
-		f.shrink(all, capText, total, limit*3/4)
+		f.shrink(all, func(c *edit, size int) { c.TextCap, c.OutputCap = size, size }, total, limit*3/4)
 	}
 	return f.fits()
 }
 
 // shrink caps the messages at the largest size that brings the measure under
-// goal. If no size does, it gives up a quarter of what could be cut at most.
+// goal, or failing that, well towards the least that it can be. It cuts nothing
+// if even that is over the limit, as the excess then lies elsewhere.
 func (f *fold) shrink(messages []int, set func(*edit, int), measure func(view) int, goal int) {
 	const smallest, step = 64, 64
 	original, whole := f.next.Edits, f.after
@@ -90,47 +97,42 @@ func (f *fold) shrink(messages []int, set func(*edit, int), measure func(view) i
 		f.next = f.next.clone()
 		for _, i := range messages {
 			if f.items[i].Size > size && f.items[i].Role != history.Assistant && f.items[i].Role != history.System {
-				change := f.next.Edits[f.items[i].Ordinal]
-				set(&change, size)
-				f.next.Edits[f.items[i].Ordinal] = change
+				f.edit(i, func(c *edit) { set(c, size) })
 			}
 		}
 		f.after = f.build(&f.next)
 		return measure(f.after)
 	}
 	floor := capAt(smallest)
-	if floor == measure(whole) {
+	if floor == measure(whole) || floor > f.budget.limit {
 		f.next.Edits, f.after = original, whole
 		return
 	}
-	goal = max(goal, floor+max(f.budget.limit-floor, 0)/4)
+	goal = max(goal, floor+(f.budget.limit-floor)/4)
 	over := sort.Search(f.budget.limit*8/step, func(n int) bool { return capAt(smallest+n*step) > goal })
 	capAt(smallest + max(over-1, 0)*step)
 }
 
-func (f *fold) edit(messages []int, set func(*edit)) {
-	for _, i := range messages {
-		change := f.next.Edits[f.items[i].Ordinal]
-		set(&change)
-		f.next.Edits[f.items[i].Ordinal] = change
-	}
-	f.after = f.build(&f.next)
+func (f *fold) edit(i int, set func(*edit)) {
+	change := f.next.Edits[f.items[i].Ordinal]
+	set(&change)
+	f.next.Edits[f.items[i].Ordinal] = change
+}
+
+// cramped reports that the view is over the limit, or was and is left with less than room under it.
+func (f *fold) cramped(room int) bool {
+	return !f.fits() || f.view.total > f.budget.limit && f.budget.limit-f.after.total < room
 }
 
 // lastResort makes the view fit when the steps have not. It also acts when they
 // have freed so little that the next turn would have to fold again.
 func (f *fold) lastResort() {
-	if f.fits() && (f.view.total <= f.budget.limit || f.budget.limit-f.after.total >= f.budget.worthwhile(f.after)/2) {
-		return
+	worthwhile := f.budget.worthwhile(f.after)
+	if f.cramped(worthwhile / 2) {
+		f.dropOldestGroups()
 	}
-	if fitted, was, before := f.fits(), f.next.clone(), f.after; f.foldToTarget(0) {
-		if fitted && f.after.total >= before.total {
-			f.next, f.after = was, before
-			return
-		}
-		f.resorted("oldest_dropped")
-	}
-	if !f.fits() {
+	// With less than a worthwhile room nothing is drafted, so every fold would be waited for.
+	if !f.fits() || f.cramped(worthwhile) && f.foldedSystemTokens() >= worthwhile {
 		f.dropSystemMessages()
 	}
 	a := f.budget.allowances()
@@ -144,10 +146,31 @@ func (f *fold) lastResort() {
 	}
 }
 
+func (f *fold) dropOldestGroups() {
+	fitted, was, before := f.fits(), f.next.clone(), f.after
+	switch {
+	case !f.foldToTarget(0):
+	case fitted && f.after.total >= before.total:
+		f.next, f.after = was, before
+	default:
+		f.resorted("oldest_dropped")
+	}
+}
+
+// foldedSystemTokens returns the size of the system messages that are kept among the folded ones.
+func (f *fold) foldedSystemTokens() (sum int) {
+	for i, cut := f.head, f.cutIndex(&f.next); i < cut; i++ {
+		if it := f.items[i]; it.Role == history.System && f.next.keptAmongFolded(it) {
+			sum += int(f.counts[i])
+		}
+	}
+	return sum
+}
+
 // dropSystemMessages drops the oldest folded system messages until the view is under the target.
 func (f *fold) dropSystemMessages() {
 	excess := f.after.total - f.budget.target
-	for i := f.head; i < f.cutIndex(&f.next) && excess > 0; i++ {
+	for i, cut := f.head, f.cutIndex(&f.next); i < cut && excess > 0; i++ {
 		if it := f.items[i]; it.Role == history.System && f.next.keptAmongFolded(it) {
 			f.next.SystemFrom, excess = it.Ordinal+1, excess-int(f.counts[i])
 			f.resorted("system_dropped")

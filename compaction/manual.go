@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/pleat/pleat/history"
 )
 
 // ErrNothingToFold means that a history has no model output after its first user message.
@@ -21,6 +23,9 @@ type Manual struct {
 func (t *Turn) Compact(ctx context.Context, m Manual) (Event, error) {
 	if t.Count(); t.position < 0 {
 		return Event{}, ErrNothingToFold
+	}
+	if last := len(t.items) - 1; t.items[last].Role == history.Assistant && t.items[last].Chained {
+		t.position = last // between turns, it is a whole reply and no prefill
 	}
 	key := t.key(foldingLease, t.position)
 	for {

@@ -18,13 +18,23 @@ type indexKey struct {
 	commands bool
 }
 
+// quoteBudget returns the tokens of quotes that message i may get, if those
+// between the head and it take used. It depends on nothing that comes later.
+func (t *Turn) quoteBudget(p *plan, i, used int) int {
+	const fence = 48
+	if it := t.items[i]; it.Role != history.User || p.Cut == 0 || it.Ordinal < p.RecallFrom {
+		return 0
+	}
+	return max(min(p.RecallBudget, p.RecallRoom-used-int(t.counts[i])-fence), 0)
+}
+
 // recall returns the folded passages that user message i asks about, or "".
-func (t *Turn) recall(p *plan, i int) string {
+func (t *Turn) recall(p *plan, i, budget int) string {
 	question := t.Request.Message(i).Text()
 	if !recall.Asks(question) || t.isCommandOutput(p, i) {
 		return ""
 	}
-	quotes := t.index(p).Quote(question, p.RecallBudget, t.Counter.Text)
+	quotes := t.index(p).Quote(question, budget, t.Counter.Text)
 	if quotes == "" {
 		return ""
 	}

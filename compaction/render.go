@@ -2,15 +2,11 @@ package compaction
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/pleat/pleat/history"
-	"github.com/pleat/pleat/internal/digest"
 )
-
-const mediaNote = "[An image or file was removed here to save context.]"
 
 // A rendered message is ready to send. If raw is nil it is the client's own.
 type rendered struct {
@@ -36,22 +32,25 @@ func (t *Turn) cached(key renderKey, render func() rendered) rendered {
 }
 
 // render applies a plan to message i.
-func (t *Turn) render(p *plan, i int) rendered {
+func (t *Turn) render(p *plan, i int) rendered { return t.renderQuoting(p, i, 0) }
+
+// renderQuoting also adds up to quoteBudget tokens of the folded text that the message asks about.
+func (t *Turn) renderQuoting(p *plan, i, quoteBudget int) rendered {
 	it, same := t.items[i], rendered{tokens: int(t.counts[i])}
 	change, edited := p.Edits[it.Ordinal]
 	edited = edited && it.Chained
 	unsign := it.Signed && it.Ordinal < p.SignedFrom
-	quote := it.Role == history.User && p.RecallBudget > 0 && p.Cut > 0 && it.Ordinal >= max(p.RecallFrom, p.Cut)
+	quote := quoteBudget > 0
 	if !edited && !unsign && !quote {
 		return same
 	}
-	key := renderKey{message: it.Hash}
-	if edited {
-		key.change = hashInts(append([]int{change.OutputCap, change.TextCap, flag(change.NoMedia), flag(unsign), flag(p.Commands)}, change.Pruned...))
-	}
+	// The chain stands for the earlier messages, which tell command output from a user's text and supply the quotes.
+	key := renderKey{message: it.Hash, context: xxh3.Hash128(it.Chain[:])}
+	inputs := []int{change.OutputCap, change.TextCap, bit(change.NoMedia), bit(unsign), bit(p.Commands), quoteBudget}
 	if quote {
-		key.context = xxh3.Hash128Seed(it.Chain[:], hashInts([]int{p.Cut, p.Carry, p.RecallBudget, flag(p.Commands)}).Lo)
+		inputs = append(inputs, p.Cut, p.Carry)
 	}
+	key.change = hashInts(append(inputs, change.Pruned...))
 	return t.cached(key, func() rendered {
 		m := t.Request.Message(i)
 		e := m.Edit()
@@ -62,7 +61,7 @@ func (t *Turn) render(p *plan, i int) rendered {
 			return rendered{dropped: true}
 		}
 		if quote {
-			if quotes := t.recall(p, i); quotes != "" {
+			if quotes := t.recall(p, i, quoteBudget); quotes != "" {
 				e.Append(quotes)
 			}
 		}
@@ -94,85 +93,6 @@ func (t *Turn) decode(raw []byte) *history.Message {
 	return m
 }
 
-func removeSigned(e *history.Editor, m *history.Message) (removed int) {
-	for p := range m.All(history.Reasoning) {
-		if p.Signed && e.Remove(p) {
-			removed++
-		}
-	}
-	return removed
-}
-
-// outputsOf returns the content of each tool result in a message that is not the model's own.
-func outputsOf(m *history.Message, commandOutput bool) (outputs []*history.Part) {
-	if commandOutput {
-		return []*history.Part{{Kind: history.Result, Parts: m.Parts}}
-	}
-	if m.Role == history.Assistant {
-		return nil
-	}
-	return slices.Collect(m.All(history.Result))
-}
-
-func (c edit) apply(e *history.Editor, m *history.Message, commandOutput bool) {
-	for n, output := range outputsOf(m, commandOutput) {
-		if slices.Contains(c.Pruned, n) {
-			prune(e, output)
-		} else {
-			shorten(e, output.Parts, c.OutputCap, c.NoMedia)
-		}
-	}
-	if m.Role == history.User && !commandOutput {
-		shorten(e, m.Parts, c.TextCap, c.NoMedia)
-	}
-}
-
-func prune(e *history.Editor, output *history.Part) {
-	placed := false
-	for i := range output.Parts {
-		switch p := &output.Parts[i]; {
-		case isMedia(p):
-			e.Replace(p, mediaNote)
-		case p.Kind != history.Text || p.Text == "":
-		case !placed:
-			placed = true
-			if text := output.Output(); len(text) > placeholderSize {
-				e.SetText(p, digest.Placeholder(text))
-			} else {
-				placed = false // it was the media that made this result large
-			}
-		case !e.Remove(p):
-			e.SetText(p, "…")
-		}
-	}
-}
-
-// placeholderSize is about the most that a placeholder takes.
-const placeholderSize = 400
-
-// shorten leaves about size bytes of the parts' text, shared out by length.
-func shorten(e *history.Editor, parts []history.Part, size int, noMedia bool) {
-	total := 0
-	for i := range parts {
-		if parts[i].Kind == history.Text {
-			total += len(parts[i].Text)
-		}
-	}
-	for i := range parts {
-		switch p := &parts[i]; {
-		case isMedia(p) && noMedia:
-			e.Replace(p, mediaNote)
-		case p.Kind == history.Text && size > 0 && total > size:
-			// A short part beside a long one is often the request itself, so it is spared.
-			if short := digest.Abridge(p.Text, max(size*len(p.Text)/total, size/2/len(parts))); short != p.Text {
-				e.SetText(p, short)
-			}
-		}
-	}
-}
-
-func isMedia(p *history.Part) bool { return p.Kind == history.Image || p.Kind == history.File }
-
 func hashInts(values []int) xxh3.Uint128 {
 	b := make([]byte, 0, 64)
 	for _, v := range values {
@@ -181,7 +101,7 @@ func hashInts(values []int) xxh3.Uint128 {
 	return xxh3.Hash128(b)
 }
 
-func flag(b bool) int {
+func bit(b bool) int {
 	if b {
 		return 1
 	}

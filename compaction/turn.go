@@ -69,7 +69,8 @@ type Turn struct {
 
 	head int // the index of the first message after the head
 	// position is the index of the last model output, where boundaries are
-	// filed. It is negative if there is none after the head.
+	// filed. It passes over a prefill, which the next request will not repeat,
+	// and is negative if there is no output after the head.
 	position int
 
 	trail    trail
@@ -100,9 +101,12 @@ func (e *Engine) Begin(ctx context.Context, job Job) *Turn {
 	t.trail.gauge = gauge{scale: t.lesson.scale}
 	t.head, t.position = headEnd(t.items), -1
 	for i := range t.outputs(0) {
-		t.position = i
+		if t.position = i; !isPrefill(t.Request, i) {
+			break
+		}
+	}
+	if t.position >= 0 {
 		t.locate(ctx)
-		break
 	}
 	return t
 }
@@ -125,31 +129,6 @@ func (t *Turn) Fit(ctx context.Context) error {
 	}
 	return nil
 }
-
-func (t *Turn) foldAsNeeded(ctx context.Context) error {
-	if t.Policy.Always {
-		return t.foldNow(ctx)
-	}
-	if t.view.total <= t.budget(t.view).trigger {
-		return nil
-	}
-	drafting := t.adoptDraft(ctx)
-	if t.over() && !t.foldWithoutWaiting(ctx) {
-		if drafting {
-			t.awaitDraft(ctx)
-		}
-		if t.over() {
-			return t.foldNow(ctx)
-		}
-		return nil
-	}
-	if !drafting && t.view.total > t.budget(t.view).trigger {
-		t.startDraft(ctx)
-	}
-	return nil
-}
-
-func (t *Turn) over() bool { return t.view.total > t.budget(t.view).limit }
 
 // plainlyFits reports that a new history is so far under the limit, even at a
 // token for every byte, that counting can wait until it has been forwarded.

@@ -1,7 +1,6 @@
 package compaction
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -29,16 +28,19 @@ func (t *Turn) cutIndex(p *plan) int {
 }
 
 // carried returns the index of the user message that follows the digest, or -1.
+// The latest one is carried even if the plan did not foresee it, since what
+// comes after a boundary's position may differ between requests.
 func (t *Turn) carried(p *plan) int {
-	if i := t.chained(p.Carry); p.Carry > 0 && t.items[i].Role == history.User && i < t.cutIndex(p) {
+	cut := t.cutIndex(p)
+	if !slices.ContainsFunc(t.items[cut:], func(it *history.Item) bool { return it.Role == history.User }) {
+		if i := t.latestUser(p); i >= 0 && !p.replaces(t.items[i].Ordinal) {
+			return i
+		}
+	}
+	if i := t.chained(p.Carry); p.Carry > 0 && t.items[i].Role == history.User && i < cut {
 		return i
 	}
 	return -1
-}
-
-// keptAmongFolded reports whether a message before the cut stays all the same.
-func (p *plan) keptAmongFolded(it *history.Item) bool {
-	return it.Role == history.Pinned || it.Role == history.System && it.Ordinal >= p.SystemFrom
 }
 
 func (t *Turn) build(p *plan) view {
@@ -68,7 +70,7 @@ func (t *Turn) build(p *plan) view {
 		}
 	}
 	for i := cut; i < len(t.items); i++ {
-		v.add(i, t.render(p, i))
+		v.add(i, t.renderQuoting(p, i, t.quoteBudget(p, i, v.total-v.fixed)))
 	}
 	return v
 }
@@ -142,7 +144,7 @@ func (v view) shows() func(i int) bool {
 	}
 	slices.Sort(indexes)
 	return func(i int) bool {
-		_, found := slices.BinarySearchFunc(indexes, i, cmp.Compare)
+		_, found := slices.BinarySearch(indexes, i)
 		return found
 	}
 }
