@@ -152,6 +152,7 @@ func TestSaysWhatTheFiguresMean(t *testing.T) {
 		"prices are unknown":                                     {long, "my-model", "", limit},
 		"outgrows the model's 4,000 tokens":                      {long, "my-model", "models: {my-model: {window: 4000}}", 0},
 		"no policy can fold":                                     {long, "gpt-4o", "policies: {default: {auto: false}}", limit},
+		"the steps are not enough":                               {long, "gpt-4o", "policies: {default: {steps: [prune_tool_results]}}", limit},
 		"cannot be made to fit":                                  {pasted, "gpt-4o", "", limit},
 		`"red\x1b[31m"`:                                          {short, "red\x1b[31m", "", limit},
 	} {

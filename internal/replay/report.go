@@ -92,6 +92,9 @@ func (r *Report) findings(window int) (findings []string) {
 		if p.Refused > 0 {
 			add("Under %s, %d of %d turns cannot be made to fit, and are refused. Raise the limit.", p.Policy, p.Refused, r.Turns)
 		}
+		if p.Fallbacks > 0 {
+			add("Under %s, the steps are not enough in %d of %d folds, and Pleat drops or cuts messages to fit.", p.Policy, p.Fallbacks, p.Folds)
+		}
 	}
 	if !r.folded() {
 		add("%s", r.whyNoFold())
@@ -104,7 +107,11 @@ func (r *Report) findings(window int) (findings []string) {
 		}
 	}
 	if cheapest := r.cheapest(); cheapest != nil {
-		add("Cheapest: %s, which saves %s of %s.", cheapest.Policy, dollars(baseline.Dollars-cheapest.Dollars), dollars(baseline.Dollars))
+		caveat := ""
+		if cheapest.SummaryCalls == 0 {
+			caveat = " but keeps no summary of what it folds"
+		}
+		add("Cheapest: %s, which saves %s of %s%s.", cheapest.Policy, dollars(baseline.Dollars-cheapest.Dollars), dollars(baseline.Dollars), caveat)
 	}
 	if len(dearer) > 0 {
 		add("Compaction would cost more than it saves under %s: each fold makes the provider read the prompt afresh.", strings.Join(dearer, ", "))
