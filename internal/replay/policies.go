@@ -15,9 +15,9 @@ const (
 // alternatives are compared with the default policy when there is no config file.
 const alternatives = `
 policies:
-  prune: {steps: [prune_tool_results]}
-  sliding: {steps: [sliding]}
-  summarize: {steps: [summarize]}
+  early: {trigger: 0.5}
+  late: {trigger: 0.9}
+  no-summary: {steps: [prune_tool_results]}
 `
 
 // LoadConfig returns the config at path or, if path is empty, one with the

@@ -88,7 +88,7 @@ func TestEveryPolicyFoldsToTheLimitInEveryDialect(t *testing.T) {
 				if p.Limit != limit || p.PeakTokens > limit || p.Folds == 0 || len(p.Sent) != turns || p.CachedShare >= r.Results[0].CachedShare {
 					t.Errorf("%+v", p)
 				}
-				if summarizes := p.Policy == "default" || p.Policy == "summarize"; summarizes != (p.SummaryDollars > 0) || summarizes && p.Fallbacks > 0 {
+				if summarizes := p.Policy != "no-summary"; summarizes != (p.SummaryDollars > 0) || summarizes && p.Fallbacks > 0 {
 					t.Errorf("summaries: %+v", p)
 				}
 			}
@@ -152,7 +152,7 @@ func TestSaysWhatTheFiguresMean(t *testing.T) {
 		"prices are unknown":                                     {long, "my-model", "", limit},
 		"outgrows the model's 4,000 tokens":                      {long, "my-model", "models: {my-model: {window: 4000}}", 0},
 		"no policy can fold":                                     {long, "gpt-4o", "policies: {default: {auto: false}}", limit},
-		"the steps are not enough":                               {long, "gpt-4o", "policies: {default: {steps: [prune_tool_results]}}", limit},
+		"the steps are not enough":                               {long, "gpt-4o", "policies: {default: {steps: []}}", limit},
 		"cannot be made to fit":                                  {pasted, "gpt-4o", "", limit},
 		`"red\x1b[31m"`:                                          {short, "red\x1b[31m", "", limit},
 	} {
