@@ -90,7 +90,9 @@ func (t *Turn) locate(ctx context.Context) {
 			break
 		}
 	}
-	t.refresh(ctx)
+	if !t.hasNoBoundary(ctx) {
+		t.refresh(ctx)
+	}
 	if t.trail.label == "" {
 		key := t.key(0, t.position)
 		t.trail.label = hex.EncodeToString(key[:6])

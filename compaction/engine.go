@@ -34,6 +34,7 @@ type Engine struct {
 	indexes    *lru.Cache[indexKey, *recall.Index]
 	lessons    *lru.Cache[[32]byte, lesson]
 	setbacks   *lru.Cache[string, setback]
+	unmarked   *lru.Cache[[32]byte, time.Time] // when a seed was last found without a marker
 	identities *lru.Cache[*Policy, [32]byte]
 	flights    singleflight.Group
 
@@ -54,6 +55,7 @@ func NewEngine(s *store.Store, log zerolog.Logger, hooks Hooks, onFold func(Even
 		indexes:    lru.New[indexKey, *recall.Index](96 * mib),
 		lessons:    lru.New[[32]byte, lesson](4 * mib),
 		setbacks:   lru.New[string, setback](2 * mib),
+		unmarked:   lru.New[[32]byte, time.Time](mib),
 		identities: lru.New[*Policy, [32]byte](mib / 4),
 	}
 	e.life, e.end = context.WithCancel(context.Background())

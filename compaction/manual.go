@@ -51,6 +51,7 @@ func (t *Turn) compact(ctx context.Context, m Manual) (Event, error) {
 		return Event{}, err
 	}
 	defer release()
+	defer t.mark(ctx)()
 	f := t.newFold()
 	f.manual = &m
 	if !f.fitAnchors() {

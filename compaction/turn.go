@@ -134,11 +134,12 @@ func (t *Turn) Fit(ctx context.Context) error {
 // token for every byte, that counting can wait until it has been forwarded.
 func (t *Turn) plainlyFits() bool {
 	const worthDeferring = 32 << 10
-	if t.boundary != nil || t.Policy.Always || t.Request.NewBytes < worthDeferring {
-		return false
-	}
+	return t.boundary == nil && t.Request.NewBytes >= worthDeferring && t.plainlyUnderTrigger()
+}
+
+func (t *Turn) plainlyUnderTrigger() bool {
 	b, size := t.budget(view{}), len(t.Request.Body)
-	return size < min(b.trigger, b.limit/5*3) && !slices.ContainsFunc(t.items, func(it *history.Item) bool { return it.Media })
+	return !t.Policy.Always && size < min(b.trigger, b.limit/5*3) && !slices.ContainsFunc(t.items, func(it *history.Item) bool { return it.Media })
 }
 
 // Counted reports whether [Turn.Count] has run. It may run while the upstream works.

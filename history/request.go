@@ -152,11 +152,23 @@ func each(n, size int, work func(int)) {
 		}
 	}
 	var helpers sync.WaitGroup
+	var failed atomic.Pointer[any]
 	if size >= 2*parallelBytes {
 		for range min(runtime.GOMAXPROCS(0), size/parallelBytes, n) - 1 {
-			helpers.Go(run)
+			helpers.Go(func() {
+				defer func() { // a panic here would end the process, not the request
+					if fault := recover(); fault != nil {
+						failed.Store(&fault)
+					}
+				}()
+				run()
+			})
 		}
 	}
+	defer func() {
+		if helpers.Wait(); failed.Load() != nil {
+			panic(*failed.Load())
+		}
+	}()
 	run()
-	helpers.Wait()
 }

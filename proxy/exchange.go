@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -104,6 +105,25 @@ func (x *exchange) handle(ctx context.Context) (*http.Response, error) {
 		x.record.Bypass = ""
 		x.discard(resp)
 	}
+	turn, err := x.fit(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case turn == nil:
+		x.request = nil // counting it may be what failed
+		return x.bypass("internal_error")
+	}
+	return x.forward(ctx, turn)
+}
+
+// fit finds the request's view. If the engine panics it returns nothing, since
+// a bug that one message sets off would otherwise end that conversation for good.
+func (x *exchange) fit(ctx context.Context) (*compaction.Turn, error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			x.log.Error().Type("panic", fault).Bytes("stack", debug.Stack()).Msg("the engine failed")
+		}
+	}()
 	turn := x.beginTurn(ctx)
 	if x.mode == "now" {
 		turn.FoldFirst(ctx)
@@ -112,7 +132,7 @@ func (x *exchange) handle(ctx context.Context) (*http.Response, error) {
 		x.note(turn.Report())
 		return nil, x.foldFailure(err)
 	}
-	return x.forward(ctx, turn)
+	return turn, nil
 }
 
 // read parses the body, and returns the reason if the request must pass untouched.
@@ -170,7 +190,10 @@ func (x *exchange) forward(ctx context.Context, turn *compaction.Turn) (*http.Re
 		}
 		var counting sync.WaitGroup
 		if !turn.Counted() {
-			counting.Go(turn.Count)
+			counting.Go(func() {
+				defer func() { _ = recover() }() // Report counts again, where a panic ends only this request
+				turn.Count()
+			})
 		}
 		resp, err := x.send(x.withBody(view))
 		counting.Wait()

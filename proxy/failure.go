@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/pleat/pleat/compaction"
 	"github.com/pleat/pleat/history"
@@ -117,4 +118,27 @@ func (x *exchange) refuseUnread(err error) error {
 	}
 	_ = r.Body.Close()
 	return err
+}
+
+// explainNotFound says what to do when a 404 looks like the fault of a base URL.
+// It replaces the reply only if that cannot be the API's own answer about a model.
+func (x *exchange) explainNotFound(resp *http.Response) error {
+	path := x.out.URL.Path
+	doubled := strings.Contains(path, "/v1/v1/")
+	switch {
+	case !x.routed || x.endpoint.Dialect == "" || resp.StatusCode != http.StatusNotFound:
+		return nil
+	case doubled:
+		x.record.Error = "the upstream answered 404 to a path with /v1 twice: take one /v1 off the client's base URL"
+	case versions(path) == 0 && deployment(path) == "":
+		x.record.Error = "the upstream answered 404 to a path with no /v1: add /v1 to the client's base URL or to Pleat's upstream"
+	default:
+		return nil
+	}
+	if !doubled && strings.Contains(resp.Header.Get("Content-Type"), "json") {
+		resp.Header.Set("X-Pleat-Hint", x.record.Error)
+		return nil
+	}
+	_ = resp.Body.Close()
+	return &failure{http.StatusNotFound, "wrong_base_url", x.record.Error}
 }

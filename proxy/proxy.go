@@ -15,7 +15,6 @@ import (
 
 	"github.com/pleat/pleat/compaction"
 	"github.com/pleat/pleat/history"
-	"github.com/pleat/pleat/internal/digest"
 	"github.com/pleat/pleat/internal/discovery"
 	"github.com/pleat/pleat/internal/lru"
 	"github.com/pleat/pleat/internal/quota"
@@ -101,29 +100,4 @@ func (p *Proxy) Close() error {
 	p.windows.Close()
 	p.own.CloseIdleConnections()
 	return p.store.Close()
-}
-
-func (p *Proxy) storeFailed(op string) {
-	for _, o := range p.observers {
-		o.StoreError(op)
-	}
-}
-
-func (p *Proxy) folded(event compaction.Event, r *history.Request) {
-	fold := &telemetry.Fold{Event: event, Excerpt: func(i int) (history.Role, string) { return r.Items[i].Role, excerpt(r.Message(i)) }}
-	for _, o := range p.observers {
-		o.Fold(fold)
-	}
-}
-
-func excerpt(m *history.Message) string {
-	const size = 240
-	text := m.Text()
-	for call := range m.All(history.Call) {
-		text = digest.Prefix(text, size) + " " + call.Name + " " + digest.Prefix(call.Text, size)
-	}
-	for result := range m.All(history.Result) {
-		text = digest.Prefix(text, size) + digest.Prefix(result.Output(), size)
-	}
-	return string([]byte(digest.Prefix(text, size))) // a copy, so that the rest can be freed
 }
