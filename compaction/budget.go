@@ -40,16 +40,16 @@ func (t *Turn) limit() int {
 
 func (t *Turn) budget(v view) budget {
 	g := t.trail.gauge
-	b := budget{limit: unlimited}
+	b, planned := budget{limit: unlimited}, unlimited
 	if limit := t.limit(); limit > 0 {
-		b.limit = g.estimate(limit)
+		b.limit, planned = g.estimate(limit), g.roughEstimate(limit)
 	}
-	b.room = max(b.limit-v.fixed, 0)
+	b.room = max(planned-v.fixed, 0)
 	level := func(th Threshold) int {
 		if th <= 1 {
 			return min(v.fixed+int(float64(th)*float64(b.room)), b.limit)
 		}
-		return min(g.estimate(int(th)), b.limit)
+		return min(g.roughEstimate(int(th)), b.limit)
 	}
 	b.trigger, b.target = level(t.Policy.Trigger), level(t.Policy.Target)
 	if t.Policy.Trigger > 1 && !t.Policy.Always {

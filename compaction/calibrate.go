@@ -24,6 +24,13 @@ func (g gauge) estimate(tokens int) int {
 	return g.estimated + int(math.Floor(float64(tokens-g.counted)/g.scale))
 }
 
+// roughEstimate is estimate with the gauge rounded to a tenth. Replicas see
+// different replies, and would otherwise disagree about when and how far to fold.
+func (g gauge) roughEstimate(tokens int) int {
+	ratio := float64(tokens) / float64(max(g.estimate(tokens), 1))
+	return int(float64(tokens) * 10 / max(math.Round(ratio*10), 1))
+}
+
 const (
 	// A count under this share of the estimate suggests silent truncation.
 	lowestScale = 0.7

@@ -50,12 +50,12 @@ func NewEngine(s *store.Store, log zerolog.Logger, hooks Hooks, onFold func(Even
 	e := &Engine{
 		store: s, log: log, hooks: hooks, onFold: onFold,
 		trails:     lru.New[place, trail](16 * mib),
-		boundaries: lru.New[recordHash, *boundary](32 * mib),
-		renders:    lru.New[renderKey, rendered](64 * mib),
-		indexes:    lru.New[indexKey, *recall.Index](96 * mib),
+		boundaries: lru.NewFading[recordHash, *boundary](32 * mib),
+		renders:    lru.NewFading[renderKey, rendered](64 * mib),
+		indexes:    lru.NewFading[indexKey, *recall.Index](96 * mib),
 		lessons:    lru.New[[32]byte, lesson](4 * mib),
 		setbacks:   lru.New[string, setback](2 * mib),
-		unmarked:   lru.New[[32]byte, time.Time](mib),
+		unmarked:   lru.NewFading[[32]byte, time.Time](mib),
 		identities: lru.New[*Policy, [32]byte](mib / 4),
 	}
 	e.life, e.end = context.WithCancel(context.Background())

@@ -29,7 +29,7 @@ type countKey struct {
 
 // NewMemo returns a Memo that holds about maxBytes at most.
 func NewMemo(maxBytes int) *Memo {
-	return &Memo{lru.New[uint64, []*Item](maxBytes * 7 / 8), lru.New[countKey, int](maxBytes / 8)}
+	return &Memo{lru.NewFading[uint64, []*Item](maxBytes * 7 / 8), lru.NewFading[countKey, int](maxBytes / 8)}
 }
 
 const (

@@ -4,6 +4,7 @@ package lru
 import (
 	"math"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
@@ -19,19 +20,56 @@ type Cache[K comparable, V any] struct {
 	mu      sync.Mutex
 	entries *simplelru.LRU[K, entry[V]]
 	bytes   int
+
+	fades    bool
+	sweeping bool // a sweep is due
+	sweeps   int  // so far
 }
 
 type entry[V any] struct {
 	value V
 	bytes int
+	used  int // the number of sweeps at its last use
 }
 
 // New returns an empty cache that holds at most maxBytes.
 func New[K comparable, V any](maxBytes int) *Cache[K, V] {
 	c := &Cache[K, V]{maxBytes: maxBytes}
+	c.reset()
+	return c
+}
+
+// An entry of a fading cache goes at the first sweep after it has sat out so many.
+const (
+	sweepInterval = time.Minute
+	idleSweeps    = 3
+)
+
+// NewFading is like [New], for values that are quick to make again. It also
+// drops entries that go unused for a few minutes, so that an idle process shrinks.
+func NewFading[K comparable, V any](maxBytes int) *Cache[K, V] {
+	c := New[K, V](maxBytes)
+	c.fades = true
+	return c
+}
+
+func (c *Cache[K, V]) reset() {
 	// NewLRU fails only for a count that is not positive.
 	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ K, e entry[V]) { c.bytes -= e.bytes })
-	return c
+}
+
+func (c *Cache[K, V]) sweep() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sweeps++
+	for _, e, ok := c.entries.GetOldest(); ok && c.sweeps-e.used > idleSweeps; _, e, ok = c.entries.GetOldest() {
+		c.entries.RemoveOldest()
+	}
+	if c.sweeping = c.entries.Len() > 0; c.sweeping {
+		time.AfterFunc(sweepInterval, c.sweep)
+	} else {
+		c.reset() // a map does not shrink by itself
+	}
 }
 
 // Get returns the value under k and marks it as used.
@@ -39,6 +77,10 @@ func (c *Cache[K, V]) Get(k K) (V, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e, ok := c.entries.Get(k)
+	if ok && e.used != c.sweeps {
+		e.used = c.sweeps
+		c.entries.Add(k, e)
+	}
 	return e.value, ok
 }
 
@@ -51,12 +93,16 @@ func (c *Cache[K, V]) Add(k K, v V, size int) {
 	if size > c.maxBytes-overhead {
 		return
 	}
-	e := entry[V]{value: v, bytes: size + overhead}
+	e := entry[V]{value: v, bytes: size + overhead, used: c.sweeps}
 	for c.bytes > c.maxBytes-e.bytes {
 		c.entries.RemoveOldest()
 	}
 	c.entries.Add(k, e)
 	c.bytes += e.bytes
+	if c.fades && !c.sweeping {
+		c.sweeping = true
+		time.AfterFunc(sweepInterval, c.sweep)
+	}
 }
 
 // Remove drops the value under k, if there is one.

@@ -3,6 +3,8 @@ package lru
 import (
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 // held lists which of the keys 0 to 9 are in c.
@@ -59,4 +61,25 @@ func TestConcurrentUseKeepsValuesWithTheirKeys(t *testing.T) {
 		})
 	}
 	wg.Wait()
+}
+
+func TestAFadingCacheKeepsOnlyWhatIsInUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := NewFading[string, int](1 << 20)
+		c.Add("idle", 1, 10)
+		c.Add("busy", 2, 10)
+		for range 5 {
+			time.Sleep(2 * time.Minute)
+			if _, ok := c.Get("busy"); !ok {
+				t.Fatal("an entry in use was dropped")
+			}
+		}
+		if _, ok := c.Get("idle"); ok {
+			t.Error("an idle entry was kept")
+		}
+		time.Sleep(5 * time.Minute)
+		if _, ok := c.Get("busy"); ok || c.bytes != 0 {
+			t.Errorf("%d bytes are still held", c.bytes)
+		}
+	})
 }

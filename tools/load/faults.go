@@ -19,7 +19,7 @@ type faultsCmd struct {
 	Streams  count         `default:"1000" help:"Streams open at a time."`
 	Duration time.Duration `default:"3m" help:"How long new streams are started."`
 	Stream   time.Duration `default:"10s" help:"How long one stream lasts."`
-	Settle   time.Duration `default:"6m" help:"How long memory may take to come back afterwards."`
+	Settle   time.Duration `default:"8m" help:"How long memory may take to come back afterwards."`
 	Retained size          `default:"48MiB" help:"How much more than before may stay resident, for the caches that the run fills."`
 }
 
