@@ -14,10 +14,8 @@ import (
 func TestAReplicaSeesAManualFoldOfAShortHistoryAtOnce(t *testing.T) {
 	provider := &fake.Provider{}
 	store := filepath.Join(t.TempDir(), "pleat.db")
-	first := newRig(t, provider, 100_000, "", func(o *proxy.Options) { o.Store = store })
-	second := &rig{t: t, options: first.options}
-	second.start()
-	defer second.stop()
+	first := newRig(t, provider, 100_000, "", storeAt(store))
+	second := first.replica()
 
 	c := opening("Start.")
 	smallTalk(c, 3)

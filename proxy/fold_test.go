@@ -16,24 +16,6 @@ import (
 	"github.com/pleat/pleat/proxy"
 )
 
-// filler is about n tokens of prose with no exact value in it.
-func filler(n int) string { return strings.Repeat("plain words go here. ", n/5) }
-
-// smallTalk adds rounds of about 200 tokens each.
-func smallTalk(c *fake.Conversation, rounds int) {
-	for range rounds {
-		c.Add(fake.Assistant(fmt.Sprint(filler(150), len(c.Messages))), fake.User(fmt.Sprint(filler(50), len(c.Messages))))
-	}
-}
-
-func opening(task string) *fake.Conversation {
-	return &fake.Conversation{System: "Be brief.", Messages: []fake.Message{fake.User(task)}}
-}
-
-func summaryCalls(p *fake.Provider) []*fake.Call {
-	return slices.DeleteFunc(p.Calls(), func(c *fake.Call) bool { return !c.Summary })
-}
-
 func TestNoTurnWaitsForASummaryThatIsDraftedInTime(t *testing.T) {
 	inEachDialect(t, func(t *testing.T, d fake.Dialect) {
 		written := make(chan struct{})

@@ -14,65 +14,7 @@ import (
 
 	"github.com/pleat/pleat/history"
 	"github.com/pleat/pleat/internal/fake"
-	"github.com/pleat/pleat/policy"
-	"github.com/pleat/pleat/proxy"
 )
-
-func configFor(t testing.TB, upstream string, limit int, text string) *policy.Config {
-	t.Helper()
-	config, err := policy.Parse("config.yaml", []byte(text), policy.Options{Upstream: upstream, Limit: limit})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return config
-}
-
-// A bench is a proxy around a handler, with no sockets, so that synctest can see through it.
-type bench struct {
-	*proxy.Proxy
-	t       *testing.T
-	handler http.Handler
-}
-
-func newBench(t *testing.T, upstream http.Handler, limit int, config string) *bench {
-	t.Helper()
-	p, err := proxy.New(proxy.Options{Config: configFor(t, "", limit, config)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := p.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	return &bench{p, t, p.Wrap(upstream)}
-}
-
-// send makes a request as the caller with that key. It may run in any goroutine.
-func (b *bench) send(d fake.Dialect, key string, c *fake.Conversation) wireReply {
-	client := fake.Client{URL: "http://localhost", Dialect: d, Key: key, HTTP: &http.Client{Transport: controlDirect{b.handler}}}
-	resp, err := client.Post(b.t.Context(), d.Path(), c.Body(d))
-	if err != nil {
-		return wireReply{err: err}
-	}
-	defer func() { _ = resp.Body.Close() }()
-	body, err := io.ReadAll(resp.Body)
-	return wireReply{resp.StatusCode, resp.Header, string(body), err}
-}
-
-// pass makes a request that must succeed.
-func (b *bench) pass(d fake.Dialect, key string, c *fake.Conversation) http.Header {
-	b.t.Helper()
-	got := b.send(d, key, c)
-	if got.status != http.StatusOK || got.err != nil {
-		b.t.Errorf("%s: got %+v", key, got)
-	}
-	return got.header
-}
-
-type transportFunc func(*http.Request) (*http.Response, error)
-
-func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 func padded(size int) string { return helloBody + strings.Repeat(" ", size-len(helloBody)) }
 
@@ -159,11 +101,6 @@ func checkOverload(t *testing.T, b *bench, d fake.Dialect, request func(n int) *
 		synctest.Wait()
 		b.pass(d, key, request(2))
 	}
-}
-
-func inEachDialectsBubble(t *testing.T, test func(t *testing.T, d fake.Dialect)) {
-	t.Helper()
-	inEachDialect(t, func(t *testing.T, d fake.Dialect) { synctest.Test(t, func(t *testing.T) { test(t, d) }) })
 }
 
 func TestBufferedBytesAreBoundedOverallAndForEachTenant(t *testing.T) {

@@ -21,8 +21,6 @@ var stepLists = []string{
 	"[summarize: {include_files: true}, sliding]",
 }
 
-func withSteps(steps string) string { return "policies: {default: {steps: " + steps + "}}" }
-
 // awkwardHistory generates a valid history with all that makes cutting hard:
 // parallel calls, repeated ids, images, huge messages and wide characters.
 func awkwardHistory(rng *rand.Rand, d fake.Dialect, limit int) *fake.Conversation {

@@ -17,12 +17,7 @@ import (
 	"time"
 
 	"github.com/pleat/pleat/internal/fake"
-	"github.com/pleat/pleat/proxy"
 )
-
-func storeAt(location string) func(*proxy.Options) {
-	return func(o *proxy.Options) { o.Store = location }
-}
 
 // bystander starts a server that nothing may call, and returns its address.
 func bystander(t *testing.T) string {
@@ -107,7 +102,7 @@ func TestABodyThatCanBeReadInTwoWaysIsRefused(t *testing.T) {
 func TestCredentialsAndTextStayOutOfErrorsLogsAndTheStore(t *testing.T) {
 	const secret = "hunter2"
 	provider := &fake.Provider{Summary: func(*fake.Call) fake.Reply { return fake.Reply{Text: "notes on " + secret} }}
-	var log controlLog
+	var log logBuffer
 	dir := t.TempDir()
 	r := newRig(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.Header.Get("X-Fault") {
@@ -244,14 +239,6 @@ func TestAStoreThatIsDownFailsNoRequest(t *testing.T) {
 	}
 }
 
-// replica starts another proxy with the same upstream and store.
-func (r *rig) replica() *rig {
-	other := &rig{t: r.t, upstream: r.upstream, options: r.options}
-	other.start()
-	r.t.Cleanup(other.stop)
-	return other
-}
-
 func TestReplicasSendTheSameBytesAndPayForEachSummaryOnce(t *testing.T) {
 	for name, location := range map[string]func(*testing.T) string{
 		"sqlite": func(t *testing.T) string { return filepath.Join(t.TempDir(), "pleat.db") },
@@ -259,7 +246,7 @@ func TestReplicasSendTheSameBytesAndPayForEachSummaryOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			provider := &fake.Provider{Window: 2000}
-			var log controlLog
+			var log logBuffer
 			a := newRig(t, provider, 2000, "", storeAt(location(t)), logTo(&log))
 			replicas := []*rig{a, a.replica()}
 			c := talkOf(2400)

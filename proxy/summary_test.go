@@ -124,3 +124,74 @@ func TestARequestGoesWithoutItsSummaryAfterTheWait(t *testing.T) {
 		})
 	}
 }
+
+// startWithSummariesElsewhere returns the provider that is to write summaries.
+func (s *scenario) startWithSummariesElsewhere() *fake.Provider {
+	other := &fake.Provider{Summary: func(*fake.Call) fake.Reply { return fake.Reply{Text: "Written elsewhere."} }}
+	s.start(`steps: [{summarize: {model: small, upstream: "%s/v1", api_key: operators-key}}]`, serve(s, other))
+	return other
+}
+
+func TestSummaryUpstreamGetsItsOwnKeyInChatCompletions(t *testing.T) {
+	inEachScenario(t, func(s *scenario) {
+		other := s.startWithSummariesElsewhere()
+		s.sendUnchanged(shortChat())
+		s.sendFolded(longChat(), "Written elsewhere.", "Cookie", callersKey)
+		s.wantSummaries(0)
+		for _, call := range other.Calls() {
+			s.wantNoCredential(call.Header, call.Body)
+			if !call.Summary || call.URL != "/v1/chat/completions" || call.Model != "small" || call.Header.Get("Authorization") != "Bearer operators-key" {
+				s.Errorf("%s for %s with headers %v", call.URL, call.Model, call.Header)
+			}
+		}
+		for _, call := range s.provider.Calls() {
+			if strings.Contains(fmt.Sprint(call.Header), "operators-key") {
+				s.Error("the summary key went to the main upstream")
+			}
+		}
+	})
+}
+
+func TestSummaryKeyAloneReplacesTheCallersOnTheSameUpstream(t *testing.T) {
+	inEachScenario(t, func(s *scenario) {
+		s.start("steps: [{summarize: {api_key: operators-key}}]")
+		s.sendUnchanged(shortChat())
+		s.sendFolded(longChat(), fake.SummaryMark)
+		call := s.lastSummary()
+		s.wantNoCredential(call.Header, call.Body)
+		if call.Dialect != s.dialect || !strings.Contains(fmt.Sprint(call.Header), "operators-key") {
+			s.Errorf("%s with headers %v", call.URL, call.Header)
+		}
+	})
+}
+
+func TestSummaryKeyIsSpentOnlyOnAcceptedCallers(t *testing.T) {
+	inEachScenario(t, func(s *scenario) {
+		s.provider.Reply = func(c *fake.Call) fake.Reply {
+			if strings.Contains(fmt.Sprint(c.Header), "stranger") {
+				return fake.Reply{Status: http.StatusUnauthorized, Body: "{}"}
+			}
+			return fake.Reply{Text: "Hello."}
+		}
+		other := s.startWithSummariesElsewhere()
+		s.sendFolded(longChat(), fake.SummaryMark)
+		if model := s.lastSummary().Model; model != "fake-model" {
+			s.Errorf("the main upstream was asked for the other's model %q", model)
+		}
+
+		s.provider.Summary = s.provider.Reply
+		s.client.Key = "stranger"
+		for turn := range longChat().Turns() {
+			if _, _, err := s.client.Send(s.Context(), turn); err == nil {
+				s.Fatal("the stranger was served")
+			}
+		}
+		if _, err := s.tryCompact(longChat(), "", ""); err == nil {
+			s.Error("the stranger got a summary")
+		}
+		s.rig.Wait()
+		if n := len(other.Calls()); n != 0 {
+			s.Errorf("the summary key was spent %d times", n)
+		}
+	})
+}
