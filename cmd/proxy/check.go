@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/pleat/pleat/compaction"
+	"github.com/pleat/pleat/internal/display"
 	"github.com/pleat/pleat/policy"
 )
 
@@ -36,11 +37,11 @@ func (c *checkCmd) Run(ctx *kong.Context) error {
 		return nil
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s is valid: %s\n", cmp.Or(c.Config, "The default config"), counted(len(config.Routes), "route"))
+	fmt.Fprintf(&out, "%s is valid: %s\n", cmp.Or(c.Config, "The default config"), display.Count(len(config.Routes), "route"))
 	for _, route := range config.Routes {
-		fmt.Fprintf(&out, "\nroute %s\n", printable(route.Name))
+		fmt.Fprintf(&out, "\nroute %s\n", display.Printable(route.Name, ' '))
 		for _, fact := range describe(route) {
-			fmt.Fprintf(&out, "  %-9s %s\n", fact.label, printable(fact.text))
+			fmt.Fprintf(&out, "  %-9s %s\n", fact.label, display.Printable(fact.text, ' '))
 		}
 	}
 	_, err = fmt.Print(out.String())
@@ -53,7 +54,7 @@ func describe(route *policy.Route) []fact {
 	p := route.Policy
 	limit := "the model's window"
 	if p.Limit > 0 {
-		limit = counted(p.Limit, "token")
+		limit = display.Count(p.Limit, "token")
 	}
 	var steps []string
 	for _, step := range p.Steps {
@@ -92,7 +93,7 @@ func whenItFolds(p compaction.Policy) string {
 
 func threshold(t compaction.Threshold) string {
 	if t > 1 {
-		return counted(int(t), "token")
+		return display.Count(int(t), "token")
 	}
 	return fmt.Sprintf("%.3g%%", 100*t)
 }

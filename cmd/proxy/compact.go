@@ -17,6 +17,7 @@ import (
 
 	"github.com/pleat/pleat/compaction"
 	"github.com/pleat/pleat/history"
+	"github.com/pleat/pleat/internal/display"
 	"github.com/pleat/pleat/internal/telemetry"
 	"github.com/pleat/pleat/proxy"
 )
@@ -141,5 +142,5 @@ func refusalOf(resp *http.Response) error {
 	}
 	_ = json.UnmarshalRead(io.LimitReader(resp.Body, 1<<20), &reply) // Without one, the status must do.
 	return fmt.Errorf("not folded (status %d): %s", resp.StatusCode,
-		printable(cmp.Or(reply.Error.Message, http.StatusText(resp.StatusCode))))
+		display.Printable(cmp.Or(reply.Error.Message, http.StatusText(resp.StatusCode)), ' '))
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/pleat/pleat/history"
+	"github.com/pleat/pleat/internal/display"
 	"github.com/pleat/pleat/internal/estimate"
 	"github.com/pleat/pleat/internal/models"
 	"github.com/pleat/pleat/policy"
@@ -61,13 +62,13 @@ func (c *countCmd) Run() error {
 		return json.NewEncoder(os.Stdout).Encode(s)
 	}
 	_, err = fmt.Printf("%s in %s (%s API)\n%s\n",
-		counted(s.Tokens, "token"), counted(s.Messages, "message"), s.Dialect, s.verdict())
+		display.Count(s.Tokens, "token"), display.Count(s.Messages, "message"), s.Dialect, s.verdict())
 	return err
 }
 
 // verdict compares the count with what the model takes.
 func (s size) verdict() string {
-	model, room := printable(s.Model), cmp.Or(s.MaxInput, s.Window)
+	model, room := display.Printable(s.Model, ' '), cmp.Or(s.MaxInput, s.Window)
 	bound := "window"
 	if s.MaxInput > 0 {
 		bound = "input cap"
@@ -78,7 +79,7 @@ func (s size) verdict() string {
 	case room == 0:
 		return fmt.Sprintf("The window of %s is not known: give it under \"models\" in --config.", model)
 	case s.Tokens > room:
-		return fmt.Sprintf("That is %s over the %s of %s (%s).", comma(s.Tokens-room), bound, model, comma(room))
+		return fmt.Sprintf("That is %s over the %s of %s (%s).", display.Commas(s.Tokens-room), bound, model, display.Commas(room))
 	}
-	return fmt.Sprintf("That is %.1f%% of the %s of %s (%s).", 100*float64(s.Tokens)/float64(room), bound, model, comma(room))
+	return fmt.Sprintf("That is %.1f%% of the %s of %s (%s).", 100*float64(s.Tokens)/float64(room), bound, model, display.Commas(room))
 }

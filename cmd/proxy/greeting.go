@@ -9,6 +9,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/pleat/pleat/internal/display"
 	"github.com/pleat/pleat/policy"
 )
 
@@ -33,7 +34,7 @@ func (g greeting) print(log zerolog.Logger) {
 	}
 	fmt.Fprintf(os.Stderr, "Pleat %s is ready. Give your client its base URL:\n\n", version())
 	fmt.Fprintf(os.Stderr, "  OpenAI style     %s/v1\n  Anthropic style  %[1]s\n\n", g.baseURL)
-	fmt.Fprintf(os.Stderr, "  Forwarding to    %s\n", printable(strings.Join(g.upstreams(), ", ")))
+	fmt.Fprintf(os.Stderr, "  Forwarding to    %s\n", display.Printable(strings.Join(g.upstreams(), ", "), ' '))
 	fmt.Fprintf(os.Stderr, "  Dashboard        %s\n\n", cmp.Or(g.dashboard, "off"))
 }
 

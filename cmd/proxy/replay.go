@@ -70,7 +70,7 @@ func (c *replayCmd) options() (o replay.Options, err error) {
 			return o, errors.New("--upstream must be a base URL such as https://api.openai.com/v1")
 		}
 	}
-	o.Config, err = replay.LoadConfig(c.Config, policy.Options{Limit: int(c.Limit)})
+	o.Config, err = replay.LoadConfig(c.Config, policy.Options{Limit: c.Limit})
 	return o, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pleat/pleat/compaction"
+	"github.com/pleat/pleat/internal/display"
 	"github.com/pleat/pleat/internal/telemetry"
 )
 
@@ -70,22 +71,22 @@ func (t *tally) String() string {
 		verb = "in shadow mode, would have sent"
 	}
 	parts := []string{
-		counted(t.requests, "request") + ", " + counted(t.folds, "fold"),
-		fmt.Sprintf("%s %s of %s", verb, comma(t.sent), counted(t.received, "input token")),
+		display.Count(t.requests, "request") + ", " + display.Count(t.folds, "fold"),
+		fmt.Sprintf("%s %s of %s", verb, display.Commas(t.sent), display.Count(t.received, "input token")),
 	}
 	if t.summaryTokens > 0 {
-		parts = append(parts, "summaries took "+counted(t.summaryTokens, "token"))
+		parts = append(parts, "summaries took "+display.Count(t.summaryTokens, "token"))
 	}
 	note := func(noun string, i incidents) {
 		if i.count > 0 {
-			parts = append(parts, fmt.Sprintf("%s (%s)", counted(i.count, noun), printable(i.reason)))
+			parts = append(parts, fmt.Sprintf("%s (%s)", display.Count(i.count, noun), display.Printable(i.reason, ' ')))
 		}
 	}
 	note("fallback", t.fallbacks)
 	note("bypass", t.bypasses)
 	note("error", t.errors)
 	if n := t.storeErrors.Load(); n > 0 {
-		parts = append(parts, counted(int(n), "store error"))
+		parts = append(parts, display.Count(int(n), "store error"))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/pleat/pleat/internal/display"
 )
 
 // A chart is the geometry of a conversation's tokens per turn. Positions are
@@ -120,7 +122,7 @@ func (c *conversation) foldNumber(id string) int {
 }
 
 func (t turn) describe() string {
-	s := fmt.Sprintf("Turn %d: %s received, %s sent", t.Number, commas(t.Received), commas(t.Sent))
+	s := fmt.Sprintf("Turn %d: %s received, %s sent", t.Number, display.Commas(t.Received), display.Commas(t.Sent))
 	if notes := t.Notes(); notes != "" {
 		s += " (" + notes + ")"
 	}

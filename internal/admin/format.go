@@ -7,16 +7,17 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/pleat/pleat/internal/display"
 )
 
 // unknown stands for a figure that there is no data for.
 const unknown = "–"
 
 var formats = template.FuncMap{
-	"commas": commas, "short": short, "count": count, "share": share, "change": change, "dollars": dollars, "net": netCost,
+	"commas": display.Commas, "count": display.Count,
+	"short": short, "share": share, "change": change, "dollars": dollars, "net": netCost,
 }
-
-func commas(n int) string { return humanize.Comma(int64(n)) }
 
 // short writes n to about three digits: 950, 12.3k, 456k, 1.2M.
 func short(n int) string {
@@ -30,13 +31,6 @@ func short(n int) string {
 		v = math.Round(v)
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%.1f", v), ".0") + unit
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return commas(n) + " " + noun
 }
 
 func share(part, whole int) string {

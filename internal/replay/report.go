@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pleat/pleat/history"
+	"github.com/pleat/pleat/internal/display"
 	"github.com/pleat/pleat/internal/models"
 )
 
@@ -86,7 +87,7 @@ func (r *Report) findings(window int) (findings []string) {
 	add := func(format string, args ...any) { findings = append(findings, fmt.Sprintf(format, args...)) }
 	baseline := r.baseline()
 	if over := slices.IndexFunc(baseline.Sent, func(n int) bool { return n > window }); window > 0 && over >= 0 {
-		add("Without compaction, the conversation outgrows the model's %s tokens at turn %d. It is priced as if it had fitted.", comma(window), over+1)
+		add("Without compaction, the conversation outgrows the model's %s tokens at turn %d. It is priced as if it had fitted.", display.Commas(window), over+1)
 	}
 	for _, p := range r.policies() {
 		if p.Refused > 0 {
@@ -141,10 +142,10 @@ func (r *Report) whyNoFold() string {
 	case lowest == 0:
 		return "Nothing is folded, because the model's window is unknown. Set --limit, or --model."
 	case peak > lowest:
-		return fmt.Sprintf("The conversation passes the limit of %s tokens, but no policy can fold any of it.", comma(lowest))
+		return fmt.Sprintf("The conversation passes the limit of %s tokens, but no policy can fold any of it.", display.Commas(lowest))
 	}
 	return fmt.Sprintf("The conversation never reaches the limit: it peaks at %s of %s tokens, so Pleat would change nothing. To see folds, set a lower --limit.",
-		comma(peak), comma(lowest))
+		display.Commas(peak), display.Commas(lowest))
 }
 
 func (r *Report) notes(c *Conversation, o Options) (notes []string) {

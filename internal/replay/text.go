@@ -9,14 +9,15 @@ import (
 	"text/tabwriter"
 	"unicode"
 
-	"github.com/dustin/go-humanize"
 	"github.com/guptarohit/asciigraph"
+
+	"github.com/pleat/pleat/internal/display"
 )
 
 // String returns the report for a terminal: a table, a chart, and what they mean.
 func (r *Report) String() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s: %d messages, %d turns, %s API, %s\n\n", printable(r.File), r.Messages, r.Turns, r.Dialect, printable(r.Model))
+	fmt.Fprintf(&out, "%s: %d messages, %d turns, %s API, %s\n\n", quoteIfUnsafe(r.File), r.Messages, r.Turns, r.Dialect, quoteIfUnsafe(r.Model))
 	out.WriteString(r.table())
 	if r.folded() && r.Turns > 1 {
 		out.WriteString("\n" + r.chart())
@@ -26,7 +27,7 @@ func (r *Report) String() string {
 			out.WriteString("\n")
 		}
 		for _, line := range paragraph {
-			out.WriteString(printable(line) + "\n")
+			out.WriteString(quoteIfUnsafe(line) + "\n")
 		}
 	}
 	return out.String()
@@ -40,13 +41,13 @@ func (r *Report) table() string {
 		width = max(width, len(p.Policy))
 	}
 	row := func(name string, cells ...string) {
-		_, _ = fmt.Fprintf(table, "%-*s\t%s\t\n", width, printable(name), strings.Join(cells, "\t"))
+		_, _ = fmt.Fprintf(table, "%-*s\t%s\t\n", width, quoteIfUnsafe(name), strings.Join(cells, "\t"))
 	}
 	row("policy", "limit", "peak tokens", "folds", "cached", "cost", "change", "summaries", "values lost")
 	for i, p := range r.Results {
 		limit, difference, summaries := "-", "-", "-"
 		if p.Limit > 0 {
-			limit = comma(p.Limit)
+			limit = display.Commas(p.Limit)
 		}
 		if i > 0 {
 			difference = change(p.Dollars, r.baseline().Dollars)
@@ -54,7 +55,7 @@ func (r *Report) table() string {
 		if p.SummaryCalls > 0 {
 			summaries = fmt.Sprintf("%d for %s", p.SummaryCalls, dollars(p.SummaryDollars))
 		}
-		row(p.Policy, limit, comma(p.PeakTokens), strconv.Itoa(p.Folds), fmt.Sprintf("%.1f%%", 100*p.CachedShare),
+		row(p.Policy, limit, display.Commas(p.PeakTokens), strconv.Itoa(p.Folds), fmt.Sprintf("%.1f%%", 100*p.CachedShare),
 			dollars(p.Dollars), difference, summaries, fmt.Sprintf("%d of %d", p.ValuesLost, r.ValuesReused))
 	}
 	_ = table.Flush() // A Builder does not fail.
@@ -82,7 +83,7 @@ func (r *Report) chart() string {
 	}
 	series := [][]float64{columns(r.baseline().Sent), columns(p.Sent)}
 	characters := []asciigraph.CharSet{asciigraph.CreateCharSet("·"), asciigraph.DefaultCharSet}
-	legend := fmt.Sprintf("Input tokens per turn:  ─── %s  ··· %s", printable(p.Policy), baselineName)
+	legend := fmt.Sprintf("Input tokens per turn:  ─── %s  ··· %s", quoteIfUnsafe(p.Policy), baselineName)
 	if p.Limit > 0 && float64(p.Limit) <= top {
 		series = slices.Insert(series, 0, columns([]int{p.Limit}))
 		characters = slices.Insert(characters, 0, asciigraph.CreateCharSet("="))
@@ -90,13 +91,11 @@ func (r *Report) chart() string {
 	}
 	plot := asciigraph.PlotMany(series, asciigraph.SeriesChars(characters...),
 		asciigraph.Height(height), asciigraph.LowerBound(0), asciigraph.UpperBound(top),
-		asciigraph.YAxisValueFormatter(func(tokens float64) string { return comma(int(math.Round(tokens))) }),
+		asciigraph.YAxisValueFormatter(func(tokens float64) string { return display.Commas(int(math.Round(tokens))) }),
 		asciigraph.XAxisRange(1, float64(r.Turns)),
 		asciigraph.XAxisValueFormatter(func(turn float64) string { return fmt.Sprintf("%.0f", turn) }))
 	return legend + "\n" + plot + "\n"
 }
-
-func comma(n int) string { return humanize.Comma(int64(n)) }
 
 func dollars(amount float64) string {
 	if amount < 1 {
@@ -116,8 +115,8 @@ func change(now, before float64) string {
 	return fmt.Sprintf("%+.0f%%", percent)
 }
 
-// printable keeps text from a file from steering the terminal.
-func printable(text string) string {
+// quoteIfUnsafe keeps text from a file from steering the terminal, and shows what it held.
+func quoteIfUnsafe(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		return strconv.QuoteToGraphic(text)
 	}

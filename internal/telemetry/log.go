@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pleat/pleat/compaction"
+	"github.com/pleat/pleat/internal/display"
 )
 
 // NewLogger returns an Observer that writes one line for each request and each fold.
@@ -38,7 +39,7 @@ func (l *logger) Request(r *Request) {
 	e.flag("shadow", r.Shadow)
 	e.text("degraded", r.Degraded)
 	e.text("bypass", r.Bypass)
-	e.text(zerolog.ErrorFieldName, printable(r.Error, maxError))
+	e.text(zerolog.ErrorFieldName, excerpt(r.Error, maxError))
 	e.Msg("request")
 }
 
@@ -101,18 +102,13 @@ const (
 )
 
 // Label makes a client's text, such as a model name, short and safe to show on one line.
-func Label(s string) string { return printable(s, maxLabel) }
+func Label(s string) string { return excerpt(s, maxLabel) }
 
-// printable cuts s at about size bytes, and replaces what could drive a
+// excerpt cuts s at about size bytes, and replaces what could drive a
 // terminal, break a line or reorder it.
-func printable(s string, size int) string {
+func excerpt(s string, size int) string {
 	if len(s) > size {
 		s = strings.ToValidUTF8(s[:size], "") + "…"
 	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, s)
+	return display.Printable(s, unicode.ReplacementChar)
 }
