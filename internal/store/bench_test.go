@@ -10,7 +10,7 @@ func BenchmarkStore(b *testing.B) {
 	for _, kind := range kinds {
 		b.Run(kind.name, func(b *testing.B) {
 			s := storeOver(b, kind.start(b)(), testPatience, Options{})
-			eventually(b, "the store is healthy", s.Healthy)
+			eventually(b, "the store is healthy", s.healthy)
 			const entries = 2000
 			var present, absent []Fingerprint
 			for i := range entries {

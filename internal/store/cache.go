@@ -115,7 +115,7 @@ func (s *Store) refresh(fp Fingerprint, e *entry) {
 
 // later queues a write that nobody waits for. One that is refused comes up again at the entry's next use.
 func (s *Store) later(chore func() error) bool {
-	if !s.Healthy() {
+	if !s.healthy() {
 		return false
 	}
 	select {
@@ -132,7 +132,7 @@ func (s *Store) doChores() {
 		case <-s.guard.stop:
 			return
 		case chore := <-s.chores:
-			if !s.Healthy() {
+			if !s.healthy() {
 				continue
 			}
 			if err := chore(); err != nil {

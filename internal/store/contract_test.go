@@ -30,9 +30,9 @@ func TestContract(t *testing.T) {
 			t.Run(kind.name+"/"+name, func(t *testing.T) {
 				connect := kind.start(t)
 				a, b := storeOver(t, connect(), testPatience, Options{}), storeOver(t, connect(), testPatience, Options{})
-				eventually(t, "both are healthy", func() bool { return a.Healthy() && b.Healthy() })
+				eventually(t, "both are healthy", func() bool { return a.healthy() && b.healthy() })
 				test(t, a, b)
-				if !b.Healthy() {
+				if !b.healthy() {
 					t.Error("the store is no longer healthy")
 				}
 			})

@@ -31,8 +31,8 @@ func writeUntilKilled(path string) {
 		panic(err)
 	}
 	for i := 0; ; i++ {
-		name, healthy := fmt.Sprint(os.Getpid(), "-", i), s.Healthy()
-		if swap(s, name, "", crashValue(name)); healthy && s.Healthy() {
+		name, healthy := fmt.Sprint(os.Getpid(), "-", i), s.healthy()
+		if swap(s, name, "", crashValue(name)); healthy && s.healthy() {
 			fmt.Println(name)
 		}
 	}

@@ -93,13 +93,13 @@ func TestOneHiccupIsSoonForgiven(t *testing.T) {
 		for _, delay := range []time.Duration{30 * time.Millisecond, 0, 30 * time.Millisecond, time.Second} {
 			f.delay.Store(int64(delay))
 			get(s, "k")
-			if s.Healthy() != (delay < time.Second) {
-				t.Errorf("after a call of %v, Healthy is %v", delay, s.Healthy())
+			if s.healthy() != (delay < time.Second) {
+				t.Errorf("after a call of %v, healthy is %v", delay, s.healthy())
 			}
 		}
 		f.delay.Store(0)
 		time.Sleep(2 * firstProbe)
-		if !s.Healthy() {
+		if !s.healthy() {
 			t.Error("the store has not recovered")
 		}
 	})
@@ -122,8 +122,8 @@ func TestMemoryServesThroughAnOutage(t *testing.T) {
 			time.Sleep(time.Minute)
 
 			values, complete := s.Get(t.Context(), []Fingerprint{fingerprint("k")})
-			if string(values[0]) != "three" || complete != (fault == "read-only") || s.Healthy() {
-				t.Errorf("%s: Get = %q, %v; Healthy = %v", fault, values, complete, s.Healthy())
+			if string(values[0]) != "three" || complete != (fault == "read-only") || s.healthy() {
+				t.Errorf("%s: Get = %q, %v; healthy = %v", fault, values, complete, s.healthy())
 			}
 			_, first := s.Lease(t.Context(), fingerprint("lease"))
 			_, second := s.Lease(t.Context(), fingerprint("lease"))

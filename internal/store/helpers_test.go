@@ -55,7 +55,7 @@ func storeOver(tb testing.TB, b backend, patience int, o Options) *Store {
 func healthyStore(tb testing.TB, location string, o Options) *Store {
 	tb.Helper()
 	s := storeOver(tb, backendAt(tb, location, o), testPatience, o)
-	eventually(tb, "the store is healthy", s.Healthy)
+	eventually(tb, "the store is healthy", s.healthy)
 	return s
 }
 

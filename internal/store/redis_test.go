@@ -15,7 +15,7 @@ func TestRedisMayStartLateAndRestart(t *testing.T) {
 	s := storeOver(t, backendAt(t, strings.Replace(server.url(), "redis", "valkey", 1), o), testPatience, o)
 	for round := range 2 {
 		wantSwap(t, s, round, "", "v", "v")
-		if s.Healthy() {
+		if s.healthy() {
 			t.Error("the store is healthy without its server")
 		}
 		server.start()
@@ -39,11 +39,11 @@ func TestRedisThatRefusesWritesServesReads(t *testing.T) {
 			server.do("CONFIG", "SET", setting, values[0])
 			wantSwap(t, s, "new", "", "v", "v")
 			wantValue(t, s, "old", "v")
-			if s.Healthy() {
+			if s.healthy() {
 				t.Error("the store is healthy though writes fail")
 			}
 			server.do("CONFIG", "SET", setting, values[1])
-			eventually(t, "the store recovers", s.Healthy)
+			eventually(t, "the store recovers", s.healthy)
 		})
 	}
 }
@@ -51,10 +51,10 @@ func TestRedisThatRefusesWritesServesReads(t *testing.T) {
 func TestStalledRedisIsSkipped(t *testing.T) {
 	server := startRedis(t)
 	s := storeOver(t, backendAt(t, server.url(), Options{}), patience, Options{})
-	eventually(t, "the store is healthy", s.Healthy)
+	eventually(t, "the store is healthy", s.healthy)
 	server.do("CLIENT", "PAUSE", 1000)
 	if _, complete := s.Get(t.Context(), []Fingerprint{fingerprint("k")}); complete {
 		t.Error("Get waited for the stalled server")
 	}
-	eventually(t, "the store recovers", s.Healthy)
+	eventually(t, "the store recovers", s.healthy)
 }

@@ -143,7 +143,7 @@ func TestFileThatCannotBeWrittenServesReads(t *testing.T) {
 			defer func() { must(t, s.Close()) }()
 			eventually(t, "reads are served", func() bool { return get(s, "k") == "v" })
 			wantSwap(t, s, "k", "v", "new", "new")
-			if s.Healthy() {
+			if s.healthy() {
 				t.Error("the store is healthy though writes fail")
 			}
 			undo()
@@ -160,7 +160,7 @@ func TestFullFileServesReads(t *testing.T) {
 	large := strings.Repeat("x", 1<<20)
 	wantSwap(t, s, "large", "", large, large)
 	wantValue(t, s, "k", "v")
-	if s.Healthy() {
+	if s.healthy() {
 		t.Error("the store is healthy though writes fail")
 	}
 	_, err = writer.Exec("PRAGMA max_page_count = 1000000")

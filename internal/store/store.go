@@ -179,8 +179,8 @@ func (s *Store) Swap(ctx context.Context, fp Fingerprint, old, value []byte) (cu
 	return next.value
 }
 
-// Healthy reports whether the backend is serving both reads and writes.
-func (s *Store) Healthy() bool { return s.guard.gives(writeAccess) }
+// healthy reports whether the backend is serving both reads and writes.
+func (s *Store) healthy() bool { return s.guard.gives(writeAccess) }
 
 // Close releases the store's leases and closes the backend. Later calls are served from memory.
 func (s *Store) Close() error { return s.close() }

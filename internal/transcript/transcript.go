@@ -20,13 +20,13 @@ import (
 	"github.com/pleat/pleat/history"
 )
 
-// MaxBytes is the most text that [Read] takes.
-const MaxBytes = 256 << 20
+// maxBytes is the most text that [Read] takes.
+const maxBytes = 256 << 20
 
 // Read returns the conversation in r. If dialect is empty, it is detected.
 // Errors begin with name and, where it helps, a line number.
 func Read(name string, r io.Reader, dialect history.Dialect) (*history.Request, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -49,8 +49,8 @@ type fault struct {
 func (f *fault) Error() string { return f.reason }
 
 func parse(text []byte, dialect history.Dialect) (*history.Request, error) {
-	if len(text) > MaxBytes {
-		return nil, fmt.Errorf("larger than the limit of %d MiB; of a log of requests, only the last line is needed", MaxBytes>>20)
+	if len(text) > maxBytes {
+		return nil, fmt.Errorf("larger than the limit of %d MiB; of a log of requests, only the last line is needed", maxBytes>>20)
 	}
 	if !utf8.Valid(text) {
 		return nil, &fault{firstInvalid(text), "not UTF-8 text; save the file as UTF-8"}
