@@ -15,7 +15,7 @@ import (
 // A replica believes that there is no marker for markerLife after it has looked.
 // The first manual fold therefore takes at least that long from setting it.
 const (
-	markerLife = 100 * time.Millisecond
+	markerLife = 250 * time.Millisecond
 	// shortBody is a size in bytes that any model takes, whatever another replica has learnt.
 	shortBody = 6 << 10
 )

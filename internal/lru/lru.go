@@ -21,9 +21,9 @@ type Cache[K comparable, V any] struct {
 	entries *simplelru.LRU[K, entry[V]]
 	bytes   int
 
-	fades    bool
-	sweeping bool // a sweep is due
-	sweeps   int  // so far
+	fades    func() bool // nil if it never does
+	sweeping bool        // a sweep is due
+	sweeps   int         // so far
 }
 
 type entry[V any] struct {
@@ -48,8 +48,13 @@ const (
 // NewFading is like [New], for values that are quick to make again. It also
 // drops entries that go unused for a few minutes, so that an idle process shrinks.
 func NewFading[K comparable, V any](maxBytes int) *Cache[K, V] {
+	return NewFadingWhile[K, V](maxBytes, func() bool { return true })
+}
+
+// NewFadingWhile is like [NewFading], but entries age only while fades reports true.
+func NewFadingWhile[K comparable, V any](maxBytes int, fades func() bool) *Cache[K, V] {
 	c := New[K, V](maxBytes)
-	c.fades = true
+	c.fades = fades
 	return c
 }
 
@@ -61,7 +66,9 @@ func (c *Cache[K, V]) reset() {
 func (c *Cache[K, V]) sweep() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.sweeps++
+	if c.fades() {
+		c.sweeps++
+	}
 	for _, e, ok := c.entries.GetOldest(); ok && c.sweeps-e.used > idleSweeps; _, e, ok = c.entries.GetOldest() {
 		c.entries.RemoveOldest()
 	}
@@ -99,7 +106,7 @@ func (c *Cache[K, V]) Add(k K, v V, size int) {
 	}
 	c.entries.Add(k, e)
 	c.bytes += e.bytes
-	if c.fades && !c.sweeping {
+	if c.fades != nil && !c.sweeping {
 		c.sweeping = true
 		time.AfterFunc(sweepInterval, c.sweep)
 	}

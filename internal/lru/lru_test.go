@@ -83,3 +83,14 @@ func TestAFadingCacheKeepsOnlyWhatIsInUse(t *testing.T) {
 		}
 	})
 }
+
+func TestEntriesDoNotAgeWhileFadingIsOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := NewFadingWhile[string, int](1<<20, func() bool { return false })
+		c.Add("idle", 1, 10)
+		time.Sleep(time.Hour)
+		if _, ok := c.Get("idle"); !ok {
+			t.Error("the entry was dropped")
+		}
+	})
+}

@@ -77,10 +77,11 @@ func newStore(b backend, patience int, o Options) (*Store, error) {
 	}
 	s := &Store{
 		guard:  g,
-		cache:  lru.New[Fingerprint, *entry](cacheBytes),
 		holder: append([]byte{formatLease}, rand.Text()...),
 		chores: make(chan func() error, maxChores),
 	}
+	// While the backend is failing, memory may hold the only copy. After Close it need hold nothing.
+	s.cache = lru.NewFadingWhile[Fingerprint, *entry](cacheBytes, func() bool { return s.healthy() || g.stopped() })
 	s.background.Go(s.doChores)
 	s.close = sync.OnceValue(func() error {
 		s.releaseAll()
