@@ -124,12 +124,12 @@ func (p *parser) list() error {
 	return p.sequence('[', ']', func() error {
 		p.skipSpace()
 		var candidate *Item
-		switch i := len(p.r.Items); {
-		case i == MaxMessages:
+		switch i := len(p.r.Items); i {
+		case MaxMessages:
 			return &RefusedError{fmt.Sprintf("the history has over %d messages", MaxMessages)}
-		case i == 0:
+		case 0:
 			candidate = p.memory.single(p.r.Body[p.at:], asMessage)
-		case i == 1:
+		case 1:
 			earlier = p.memory.list(p.r.Body[p.at:])
 			p.r.Items = append(make([]*Item, 0, len(earlier)+8), p.r.Items...)
 			p.r.starts = append(make([]int32, 0, len(earlier)+8), p.r.starts...)
