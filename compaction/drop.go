@@ -11,7 +11,7 @@ func (dropOldest) Name() string { return "drop_oldest" }
 
 // apply goes deeper than a summary would, as a policy without one is chosen for its cost.
 func (dropOldest) apply(_ context.Context, f *fold) error {
-	if !f.foldToTarget(f.headroom() * 5 / 4) {
+	if !f.foldToTarget(f.headroom() * 9 / 8) {
 		return errNothingToDo
 	}
 	return nil
