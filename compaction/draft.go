@@ -28,10 +28,10 @@ type setback struct {
 	boundaryAt, size int
 }
 
-func (t *Turn) setback(update func(*setback)) {
-	s, _ := t.engine.setbacks.Get(t.trail.label)
+func (e *Engine) updateSetback(conversation string, update func(*setback)) {
+	s, _ := e.setbacks.Get(conversation)
 	update(&s)
-	t.engine.setbacks.Add(t.trail.label, s, 64)
+	e.setbacks.Add(conversation, s, 64)
 }
 
 // adoptDraft adopts the newest draft that is worth it. If there is none, it
@@ -138,8 +138,10 @@ func (t *Turn) draft(ctx context.Context) {
 		if f.failure != nil || f.advice != nil {
 			f.fail(ctx)
 		}
-		if s, _ := t.engine.setbacks.Get(t.trail.label); s.failures == 0 {
-			t.setback(func(s *setback) { s.boundaryAt, s.size = t.trail.boundaryAt, t.view.total+worthwhile/2 })
-		}
+		t.engine.updateSetback(t.trail.label, func(s *setback) {
+			if s.failures == 0 {
+				s.boundaryAt, s.size = t.trail.boundaryAt, t.view.total+worthwhile/2
+			}
+		})
 	}
 }

@@ -122,11 +122,11 @@ func (f *fold) summarize(ctx context.Context, s *Summarize, base summary, length
 // backOff doubles a conversation's pause after each failure, and ends it on success.
 func (e *Engine) backOff(conversation string, err error) {
 	const first, longest = time.Second, 2 * time.Minute
-	s, _ := e.setbacks.Get(conversation)
-	if err == nil {
-		s.failures, s.retry = 0, time.Time{}
-	} else {
-		s.failures, s.retry = s.failures+1, time.Now().Add(min(first<<min(s.failures, 8), longest))
-	}
-	e.setbacks.Add(conversation, s, 64)
+	e.updateSetback(conversation, func(s *setback) {
+		if err == nil {
+			s.failures, s.retry = 0, time.Time{}
+		} else {
+			s.failures, s.retry = s.failures+1, time.Now().Add(min(first<<min(s.failures, 8), longest))
+		}
+	})
 }

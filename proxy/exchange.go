@@ -167,11 +167,7 @@ func (x *exchange) read() (bypass string, err error) {
 func (x *exchange) bypass(reason string) (*http.Response, error) {
 	x.record.Bypass = reason
 	if r := x.request; r != nil {
-		counter := x.counter()
-		total := counter.Preamble(r)
-		for _, n := range r.Tokens(counter) {
-			total += int(n)
-		}
+		total := x.counter().Request(r)
 		x.note(compaction.Report{TokensBefore: total, TokensAfter: total, MessagesBefore: len(r.Items), MessagesAfter: len(r.Items)})
 	}
 	resp, err := x.send(x.withBody(nil))

@@ -49,10 +49,7 @@ func (c *countCmd) Run() error {
 	}
 	s := size{Model: cmp.Or(c.Model, req.Model), Dialect: req.Dialect, Messages: len(req.Items)}
 	counter := estimate.For(s.Model, s.Dialect)
-	s.Tokens = counter.Preamble(req)
-	for _, n := range req.Tokens(counter) {
-		s.Tokens += int(n)
-	}
+	s.Tokens = counter.Request(req)
 	if m, _ := config.Model(s.Model); m.Window > 0 {
 		s.Window = m.Window
 	} else if m, ok := models.Lookup(s.Model); ok {

@@ -121,3 +121,12 @@ func (c *Counter) toolCall(p *history.Part) int {
 	}
 	return n + c.Text("functions."+p.Name) + c.Text(compact(p.Text))
 }
+
+// Request counts a whole request: its preamble and every message.
+func (c *Counter) Request(r *history.Request) int {
+	total := c.Preamble(r)
+	for _, n := range r.Tokens(c) {
+		total += int(n)
+	}
+	return total
+}
